@@ -1,0 +1,46 @@
+version: "2"
+
+linters:
+  default: standard
+  enable:
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errorlint
+    - misspell
+    - nolintlint
+    - unconvert
+    - usestdlibvars
+  settings:
+    depguard:
+      rules:
+        # Raw memory and system calls stay in the few packages whose job they are.
+        low-level:
+          list-mode: lax
+          files:
+            - $all
+            - "!$test"
+            - "!**/internal/sys/**"
+            - "!**/internal/memcopy/**"
+            - "!**/internal/transport/shm/**"
+            - "!**/storage/file/**"
+            - "!**/internal/folder*/**"
+            - "!**/internal/*bench*/**"
+            - "!**/bench/**"
+          deny:
+            - pkg: unsafe
+              desc: put raw memory access in internal/sys
+            - pkg: golang.org/x/sys/unix
+              desc: put system calls in internal/sys
+  exclusions:
+    rules:
+      - linters: [errcheck]
+        text: 'Error return value of `.*(Close|Fprint(f|ln)?)` is not checked'
+
+formatters:
+  enable:
+    - gofmt
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
