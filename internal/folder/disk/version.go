@@ -1,0 +1,16 @@
+package disk
+
+import (
+	"encoding/binary"
+	"io/fs"
+)
+
+// versionOf differs whenever the file was written to or replaced.
+func versionOf(info fs.FileInfo) string {
+	device, inode, changed := identity(info)
+	version := make([]byte, 0, 5*binary.MaxVarintLen64)
+	for _, n := range [...]int64{info.Size(), info.ModTime().UnixNano(), device, inode, changed} {
+		version = binary.AppendVarint(version, n)
+	}
+	return string(version)
+}

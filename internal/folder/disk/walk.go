@@ -1,0 +1,150 @@
+package disk
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ferry/ferry/internal/folder"
+)
+
+// clockTick is more than the step of the clock with which a kernel stamps files.
+const clockTick = 20 * time.Millisecond
+
+var errTooLarge = fmt.Errorf("the folder has more than %d entries, or more than %d bytes of paths",
+	folder.MaxEntries, folder.MaxPathBytes)
+
+// List implements [folder.Source].
+func (s *Source) List(ctx context.Context) (folder.Manifest, error) {
+	top, err := os.Stat(s.top)
+	if err != nil {
+		return nil, describe("list", ".", err)
+	}
+	w := walk{source: s}
+	if err := w.addFolder(ctx, ".", top); err != nil {
+		return nil, err
+	}
+	if w.manifest[0].Kind == folder.Omitted {
+		return nil, describe("list", ".", errors.New(w.manifest[0].Reason))
+	}
+	// A second write within one tick leaves a file's version as it was, so nothing is read until
+	// the tick of the latest write is over.
+	if w.justWritten {
+		time.Sleep(clockTick)
+	}
+	return w.manifest, nil
+}
+
+type walk struct {
+	source      *Source
+	manifest    folder.Manifest
+	pathBytes   int
+	ancestors   []fs.FileInfo
+	justWritten bool
+}
+
+func (w *walk) add(entry folder.Entry) error {
+	w.pathBytes += len(entry.Path) + len(entry.Reason)
+	if len(w.manifest) == folder.MaxEntries || w.pathBytes > folder.MaxPathBytes {
+		return errTooLarge
+	}
+	w.manifest = append(w.manifest, entry)
+	return nil
+}
+
+func (w *walk) omit(path, reason string) error {
+	return w.add(folder.Entry{Path: path, Kind: folder.Omitted, Reason: reason})
+}
+
+func (w *walk) visit(ctx context.Context, path string, info fs.FileInfo) error {
+	if isReserved(path) {
+		return w.omit(path, "the name is kept for an unfinished pull")
+	}
+	if len(path) > folder.MaxPath {
+		return w.omit(path, fmt.Sprintf("the path is longer than %d bytes", folder.MaxPath))
+	}
+	if info.Mode()&(fs.ModeSymlink|fs.ModeIrregular) != 0 {
+		var err error
+		if info, err = os.Stat(w.source.locate(path)); err != nil {
+			return w.omit(path, "a link that can't be followed: "+cause(err).Error())
+		}
+	}
+	switch {
+	case info.IsDir():
+		return w.addFolder(ctx, path, info)
+	case info.Mode().IsRegular():
+		return w.addFile(path, info)
+	}
+	return w.omit(path, "a device, pipe or socket")
+}
+
+func (w *walk) addFile(path string, info fs.FileInfo) error {
+	// Only the doubtful files are tried: those that not all may read, and those whose paths near
+	// the shortest limit of any system.
+	if info.Mode()&0o444 != 0o444 || len(w.source.top)+len(path) > 1000 {
+		f, err := os.OpenFile(w.source.locate(path), os.O_RDONLY|nonblocking, 0)
+		if err != nil {
+			return w.omit(path, cause(err).Error())
+		}
+		f.Close()
+	}
+	w.justWritten = w.justWritten || time.Since(info.ModTime()).Abs() < clockTick
+	return w.add(folder.Entry{
+		Path: path, Kind: folder.File, Mode: info.Mode().Perm(), Size: info.Size(), Version: versionOf(info),
+	})
+}
+
+func (w *walk) addFolder(ctx context.Context, path string, info fs.FileInfo) error {
+	if slices.ContainsFunc(w.ancestors, func(above fs.FileInfo) bool { return os.SameFile(above, info) }) {
+		return w.omit(path, "a link to a folder that contains it")
+	}
+	children, err := readFolder(ctx, w.source.locate(path))
+	if ctx.Err() != nil || errors.Is(err, errTooLarge) {
+		return cmp.Or(ctx.Err(), err)
+	} else if err != nil {
+		return w.omit(path, cause(err).Error())
+	}
+	if err := w.add(folder.Entry{Path: path, Kind: folder.Folder, Mode: keptBits(info.Mode())}); err != nil {
+		return err
+	}
+	w.ancestors = append(w.ancestors, info)
+	for _, child := range children {
+		if err := w.visit(ctx, folder.Join(path, child.Name()), child); err != nil {
+			return err
+		}
+	}
+	w.ancestors = w.ancestors[:len(w.ancestors)-1]
+	return nil
+}
+
+func readFolder(ctx context.Context, location string) ([]fs.FileInfo, error) {
+	f, err := os.OpenFile(location, os.O_RDONLY|nonblocking, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	var children []fs.FileInfo
+	for ctx.Err() == nil {
+		some, err := f.Readdir(4096)
+		if children = append(children, some...); len(children) > folder.MaxEntries {
+			return nil, errTooLarge
+		}
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	slices.SortFunc(children, func(a, b fs.FileInfo) int { return strings.Compare(a.Name(), b.Name()) })
+	return children, nil
+}
+
+// keptBits returns what a manifest says of a mode.
+func keptBits(mode fs.FileMode) fs.FileMode { return mode & (fs.ModePerm | fs.ModeSticky) }

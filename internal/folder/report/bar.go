@@ -1,0 +1,37 @@
+package report
+
+import (
+	"time"
+
+	"github.com/vbauerster/mpb/v8"
+	"github.com/vbauerster/mpb/v8/decor"
+)
+
+const barInterval = 100 * time.Millisecond
+
+type bar struct {
+	progress Progress
+	screen   *mpb.Progress
+	bar      *mpb.Bar
+}
+
+func (r *Report) newBar() *bar {
+	screen := mpb.New(mpb.WithOutput(r.out), mpb.WithRefreshRate(barInterval))
+	// A bar that is made without a total doesn't end when it is full, and so outlasts the sync.
+	b := screen.AddBar(0,
+		mpb.PrependDecorators(decor.Percentage(decor.WC{W: 5})),
+		mpb.AppendDecorators(decor.Any(func(decor.Statistics) string { return r.status() }, decor.WC{W: 31, C: decor.DindentRight})),
+	)
+	b.SetTotal(r.bytes, false)
+	return &bar{progress: r.progress, screen: screen, bar: b}
+}
+
+func (b *bar) update() {
+	received, held := b.progress.Bytes()
+	b.bar.SetCurrent(received + held)
+}
+
+func (b *bar) remove() {
+	b.bar.Abort(true)
+	b.screen.Wait()
+}
