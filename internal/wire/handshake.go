@@ -1,0 +1,180 @@
+package wire
+
+import (
+	"io"
+	"time"
+)
+
+// The protocol versions that this build speaks.
+const (
+	OldestVersion = 1
+	NewestVersion = 1
+)
+
+const (
+	magic = "ferry\x00"
+	// maxPacket bounds what a stranger can make an agent hold.
+	maxPacket = 16 << 10
+)
+
+// WritePacket sends one message of the handshake.
+func WritePacket(w io.Writer, body []byte) error {
+	e := Encoder(magic)
+	e.Text(string(body))
+	_, err := w.Write(e)
+	return err
+}
+
+// ReadPacket receives one message of the handshake, and not a byte more.
+func ReadPacket(r io.Reader) ([]byte, error) {
+	var head [len(magic) + 2]byte
+	if _, err := io.ReadFull(r, head[:]); err != nil {
+		return nil, err
+	}
+	size := order.Uint16(head[len(magic):])
+	if string(head[:len(magic)]) != magic || size > maxPacket {
+		return nil, Malformed("what answers is not a ferry agent")
+	}
+	body := make([]byte, size)
+	_, err := io.ReadFull(r, body)
+	return body, err
+}
+
+// Hello opens a connection from each side. It tells a stranger nothing.
+type Hello struct {
+	Oldest, Newest uint8
+	// Features has a bit for each optional ability; a session has those that both sides set. None
+	// is defined yet. One that changes the stream, as TLS does, starts after the two hellos.
+	Features uint64
+	Nonce    [32]byte
+	// Target is the agent that the dialler wants, or zero for any. The acceptor repeats it if it is
+	// that agent.
+	Target Incarnation
+}
+
+// Encode returns the packet's body.
+func (h Hello) Encode() []byte {
+	e := Encoder{h.Oldest, h.Newest}
+	e.U64(h.Features)
+	e.Raw(h.Nonce[:])
+	e.Raw(h.Target[:])
+	return e
+}
+
+// ParseHello reads a packet's body.
+func ParseHello(b []byte) (Hello, error) {
+	d := Decode(b)
+	h := Hello{Oldest: d.U8(), Newest: d.U8(), Features: d.U64()}
+	d.Raw(h.Nonce[:])
+	d.Raw(h.Target[:])
+	return h, d.Err()
+}
+
+// Profile is what an agent tells those who have proved the secret.
+type Profile struct {
+	Identity
+	// Routes has a bit for each route that the agent allows.
+	Routes  uint32
+	Timeout time.Duration
+}
+
+// Profile appends a profile.
+func (e *Encoder) Profile(p Profile) {
+	e.Identity(p.Identity)
+	e.U32(p.Routes)
+	e.I64(int64(p.Timeout))
+}
+
+// Profile reads a profile.
+func (d *Decoder) Profile() Profile {
+	return Profile{Identity: d.Identity(), Routes: d.U32(), Timeout: time.Duration(d.I64())}
+}
+
+// SessionID is random, and chosen by the dialler.
+type SessionID [16]byte
+
+// Purpose is what a connection is for.
+type Purpose uint8
+
+// The purposes.
+const (
+	// ForSession starts a session and carries its control stream.
+	ForSession Purpose = iota + 1
+	// ForResume takes over the control stream from a broken connection.
+	ForResume
+	// ForLane adds a lane to a session.
+	ForLane
+)
+
+// Join is the dialler's last packet.
+type Join struct {
+	Purpose Purpose
+	Session SessionID
+	// Replaces is a session that the acceptor may think alive, and that the dialler has lost.
+	Replaces SessionID
+	// Received is how many bytes of the control stream the dialler has applied.
+	Received uint64
+	Lane     Lane
+	Profile  Profile
+}
+
+// Encode returns the packet's body.
+func (j Join) Encode() []byte {
+	e := Encoder{uint8(j.Purpose)}
+	e.Raw(j.Session[:])
+	e.Raw(j.Replaces[:])
+	e.U64(j.Received)
+	e.Lane(j.Lane)
+	e.Profile(j.Profile)
+	return e
+}
+
+// ParseJoin reads a packet's body.
+func ParseJoin(b []byte) (Join, error) {
+	d := Decode(b)
+	j := Join{Purpose: Purpose(d.U8())}
+	d.Raw(j.Session[:])
+	d.Raw(j.Replaces[:])
+	j.Received, j.Lane, j.Profile = d.U64(), d.Lane(), d.Profile()
+	return j, d.Err()
+}
+
+// Verdict is the acceptor's decision on a Join.
+type Verdict uint8
+
+// The verdicts.
+const (
+	Accepted Verdict = iota + 1
+	// Refused means that there is no such session, or that the agent is closing.
+	Refused
+	// Crossed means that the acceptor is dialling too, and that its dial wins.
+	Crossed
+	// Exists means that the acceptor has a live session with the dialler.
+	Exists
+)
+
+// Welcome answers a Join.
+type Welcome struct {
+	Verdict Verdict
+	// Session is the one that Exists.
+	Session SessionID
+	// Received is how many bytes of the control stream the acceptor has applied.
+	Received uint64
+}
+
+// Encode returns the packet's body.
+func (w Welcome) Encode() []byte {
+	e := Encoder{uint8(w.Verdict)}
+	e.Raw(w.Session[:])
+	e.U64(w.Received)
+	return e
+}
+
+// ParseWelcome reads a packet's body.
+func ParseWelcome(b []byte) (Welcome, error) {
+	d := Decode(b)
+	w := Welcome{Verdict: Verdict(d.U8())}
+	d.Raw(w.Session[:])
+	w.Received = d.U64()
+	return w, d.Err()
+}
