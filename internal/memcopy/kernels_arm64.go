@@ -1,0 +1,5 @@
+//go:build !purego
+
+package memcopy
+
+const hasKernels = true

@@ -1,0 +1,5 @@
+//go:build !race
+
+package memcopy
+
+func move(dst, src []byte) { copy(dst, src) }

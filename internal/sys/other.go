@@ -1,0 +1,71 @@
+//go:build !linux
+
+package sys
+
+import (
+	"errors"
+	"math"
+	"net"
+	"os"
+	"time"
+)
+
+// This file stands in for the Linux calls, which the files beside it document.
+
+const (
+	Linux    = false
+	MaxFiles = 64
+)
+
+func Map(f *os.File, size int, _ bool, at Placement) ([]byte, error) {
+	if f != nil || at.Fixed {
+		return nil, errors.ErrUnsupported
+	}
+	return make([]byte, size), nil
+}
+
+func Unmap([]byte)                {}
+func (Pages) Populate(bool) error { return errors.ErrUnsupported }
+func (Pages) Collapse() error     { return errors.ErrUnsupported }
+func (Pages) AllowHuge(bool)      {}
+func (Pages) Lock(bool) error     { return errors.ErrUnsupported }
+func (Pages) Unlock()             {}
+func AvailableRAM() int64         { return math.MaxInt64 }
+
+func Memfd(string, int, bool) (*os.File, error)       { return nil, errors.ErrUnsupported }
+func Seal(*os.File, bool) error                       { return errors.ErrUnsupported }
+func NewShared(string, int) (*os.File, []byte, error) { return nil, nil, errors.ErrUnsupported }
+func MapShared(*os.File, int64, bool) ([]byte, error) { return nil, errors.ErrUnsupported }
+func Duplicate(*os.File) (*os.File, error)            { return nil, errors.ErrUnsupported }
+func PastHalfOfLimit(*os.File) bool                   { return false }
+
+type (
+	Vector      struct{}
+	RemoteRange struct{ Address, Len uintptr }
+)
+
+func (*Vector) Reset()                                          {}
+func (*Vector) Len() int                                        { return 0 }
+func (*Vector) Add([]byte)                                      {}
+func (*Vector) Send(uintptr) (int, error)                       { return 0, errors.ErrUnsupported }
+func (*Vector) Receive(uintptr) (int, error)                    { return 0, errors.ErrUnsupported }
+func (*Vector) CrossCopy(int, []RemoteRange, bool) (int, error) { return 0, errors.ErrUnsupported }
+func TryWrite(uintptr, []byte) int                              { return 0 }
+func Yield()                                                    {}
+
+type FileConn struct {
+	Conn               *net.UnixConn
+	Outgoing, Incoming []*os.File
+}
+
+func (*FileConn) Write([]byte) (int, error)    { return 0, errors.ErrUnsupported }
+func (*FileConn) Read([]byte) (int, error)     { return 0, errors.ErrUnsupported }
+func SocketPair() (net.Conn, *os.File, error)  { return nil, nil, errors.ErrUnsupported }
+func BoundRetries(*net.TCPConn, time.Duration) {}
+
+type Process struct{ PID int }
+
+func PeerProcess(*net.UnixConn) *Process { return &Process{} }
+func (*Process) Wait() bool              { return false }
+func (*Process) Lifeline() func() bool   { return func() bool { return true } }
+func (*Process) Close()                  {}

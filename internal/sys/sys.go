@@ -1,0 +1,27 @@
+// Package sys makes ferry's system calls. Where a system lacks one, the function returns
+// errors.ErrUnsupported or does nothing, as its comment says.
+package sys
+
+import (
+	"errors"
+	"os"
+	"syscall"
+)
+
+// HugePageSize is what one entry of the second-level page table maps.
+func HugePageSize() int { return os.Getpagesize() * (os.Getpagesize() / 8) }
+
+// Placement says where a mapping goes.
+type Placement struct {
+	Address uintptr
+	// Fixed makes Address a demand, which fails with fs.ErrExist if anything is mapped there.
+	Fixed bool
+}
+
+// MaxVector is how many buffers one system call takes.
+const MaxVector = 1024
+
+// IsUnsupported says whether the system, or this old kernel, lacks what was asked of it.
+func IsUnsupported(err error) bool {
+	return errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.EINVAL)
+}
