@@ -1,0 +1,100 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"syscall"
+	"time"
+
+	"github.com/ferry/ferry/internal/wire"
+)
+
+// ResumeWindow is how long a broken control connection may take to be replaced. The side that
+// accepted can't tell that from a death until it has passed.
+const ResumeWindow = time.Second
+
+type resumption struct {
+	conn     net.Conn
+	received uint64
+}
+
+// recover returns the connection that replaces a broken one, or ends the session and returns nil.
+func (s *Session) recover(broken error) net.Conn {
+	if s.Err() == nil && !s.Local() { // only an end breaks a Unix socket
+		ctx, cancel := context.WithTimeout(s.ctx, ResumeWindow)
+		defer cancel()
+		resume := s.awaitResume
+		if s.isDialler() {
+			resume = s.dialResume
+		}
+		if r := resume(ctx); r.conn != nil {
+			if broken = s.out.attach(r.conn, r.received); broken == nil {
+				return r.conn
+			}
+			r.conn.Close()
+		}
+	}
+	if errors.Is(broken, io.EOF) || errors.Is(broken, io.ErrUnexpectedEOF) || errors.Is(broken, syscall.ECONNRESET) {
+		s.Fail(errors.New("its process ended, or it dropped the connection"))
+	} else {
+		s.Fail(fmt.Errorf("the connection broke: %w", broken))
+	}
+	return nil
+}
+
+func (s *Session) dialResume(ctx context.Context) resumption {
+	for ctx.Err() == nil {
+		conn, w, err := s.rejoin(ctx, wire.Join{Purpose: wire.ForResume, Received: s.received.Load()})
+		if err == nil {
+			return resumption{conn, w.Received}
+		}
+		if errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, errOtherAgent) || errors.Is(err, errRefused) {
+			break
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+	return resumption{}
+}
+
+// rejoin dials a further connection for the session.
+func (s *Session) rejoin(ctx context.Context, request wire.Join) (net.Conn, wire.Welcome, error) {
+	l, err := s.endpoint.dial(ctx, *s.redial)
+	if err != nil {
+		return nil, wire.Welcome{}, err
+	}
+	request.Session, request.Profile = s.id, s.endpoint.profile
+	w, err := l.join(ctx, request)
+	if err == nil && w.Verdict != wire.Accepted {
+		err = errRefused
+	}
+	return l.conn, w, err
+}
+
+func (s *Session) awaitResume(ctx context.Context) resumption {
+	for {
+		select {
+		case r := <-s.resumes:
+			if welcome(r.conn, wire.Welcome{Verdict: wire.Accepted, Received: s.received.Load()}) {
+				return r
+			}
+			r.conn.Close()
+		case <-ctx.Done():
+			return resumption{}
+		}
+	}
+}
+
+// acceptResume hands a connection to the reader, which may not know yet that its own is dead.
+func (s *Session) acceptResume(ctx context.Context, conn net.Conn, received uint64) bool {
+	s.out.interrupt()
+	select {
+	case s.resumes <- resumption{conn, received}:
+		return true
+	case <-ctx.Done():
+	case <-s.ctx.Done():
+	}
+	return false
+}

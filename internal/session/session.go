@@ -1,0 +1,179 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync/atomic"
+	"time"
+
+	"github.com/ferry/ferry/internal/fault"
+	"github.com/ferry/ferry/internal/sys"
+	"github.com/ferry/ferry/internal/wire"
+)
+
+// Session is the bond with one other agent. One goroutine reads its control stream, outlives that
+// stream's connections, and cleans up at the end. Anyone may send.
+type Session struct {
+	endpoint *Endpoint
+	id       wire.SessionID
+	peer     wire.Profile
+	handler  Handler
+	// redial is nil at the side that accepted, which may have no way to reach the other.
+	redial *target
+	// process is nil unless the session runs over a Unix socket.
+	process *sys.Process
+
+	// ctx ends when the session does, for its users. hangUp ends it on the wire, and quiet closes
+	// when everything of it has stopped.
+	ctx    context.Context
+	end    context.CancelCauseFunc
+	onWire context.Context
+	hangUp context.CancelFunc
+	quiet  chan struct{}
+
+	out     outbox
+	calls   calls
+	lanes   lanes
+	resumes chan resumption
+	// received counts the bytes of the frames applied, and heard is set by any that arrive.
+	received atomic.Uint64
+	heard    atomic.Bool
+}
+
+// newSession registers a session. The endpoint is locked.
+func (e *Endpoint) newSession(id wire.SessionID, peer wire.Profile, conn net.Conn, redial *target) *Session {
+	s := &Session{endpoint: e, id: id, peer: peer, redial: redial, quiet: make(chan struct{}), resumes: make(chan resumption)}
+	s.ctx, s.end = context.WithCancelCause(context.Background())
+	s.onWire, s.hangUp = context.WithCancel(context.Background())
+	s.out.init()
+	s.calls.init()
+	if unix, ok := conn.(*net.UnixConn); ok {
+		s.process = sys.PeerProcess(unix)
+	}
+	s.handler = e.cfg.NewHandler(s)
+	e.sessions[peer.Incarnation] = s
+	return s
+}
+
+func (s *Session) start(conn net.Conn) {
+	_ = s.out.attach(conn, 0) // nothing has been sent, so 0 is right
+	go s.run(conn)
+	go s.beat()
+	if unix, ok := conn.(*net.UnixConn); ok {
+		go func() {
+			if s.process.Wait() {
+				_ = unix.CloseRead() // the reader still gets what was sent
+			}
+		}()
+	}
+}
+
+func (s *Session) run(conn net.Conn) {
+	for conn != nil {
+		finish := during(s.onWire, conn)
+		broken := s.receive(conn)
+		finish()
+		conn.Close()
+		s.out.detach()
+		conn = s.recover(broken)
+	}
+	s.hangUp()
+	if s.process != nil {
+		s.process.Close()
+	}
+	s.handler.Ended(s.Err())
+	s.endpoint.remove(s)
+	close(s.quiet)
+}
+
+// beat sends heartbeats, and loses a silent peer. It counts its own ticks and not the clock, so a
+// process that was itself stopped doesn't blame its peer.
+func (s *Session) beat() {
+	timeout := s.endpoint.cfg.Timeout
+	interval := max(min(timeout, s.peer.Timeout)/5, time.Millisecond)
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for silence := time.Duration(0); silence < timeout; {
+		select {
+		case <-ticker.C:
+		case <-s.onWire.Done():
+			return
+		}
+		s.acknowledge()
+		if silence += interval; s.heard.Swap(false) {
+			silence = 0
+		}
+	}
+	s.Fail(fmt.Errorf("it was silent for %v", timeout))
+}
+
+// Peer describes the other agent.
+func (s *Session) Peer() wire.Profile { return s.peer }
+
+// Handler returns the layer above.
+func (s *Session) Handler() Handler { return s.handler }
+
+// Local says whether the peer is on this host, and shared memory allowed.
+func (s *Session) Local() bool { return s.process != nil }
+
+func (s *Session) isDialler() bool { return s.redial != nil }
+
+// Context ends with the session, for the cause that Err gives.
+func (s *Session) Context() context.Context { return s.ctx }
+
+// Err is nil while the session lives.
+func (s *Session) Err() error { return context.Cause(s.ctx) }
+
+func (s *Session) send(t wire.FrameType, number *uint64, parts ...[]byte) error {
+	err := s.out.send(t, number, parts...)
+	if err == nil {
+		return nil
+	}
+	if !errors.Is(err, errFinished) {
+		s.Fail(err)
+	}
+	return s.Err()
+}
+
+// Send queues a frame, and never blocks. It arrives once and in order, unless the peer is lost.
+func (s *Session) Send(t wire.FrameType, body []byte) error {
+	if err := s.Err(); err != nil {
+		return err
+	}
+	return s.send(t, nil, body)
+}
+
+// SendNumber sends a frame whose body is one number, if the session lives.
+func (s *Session) SendNumber(t wire.FrameType, n uint64) { _ = s.send(t, &n) }
+
+// Fail loses the peer.
+func (s *Session) Fail(why error) {
+	s.end(fault.New(fault.ErrPeerLost, "%s", why))
+	s.hangUp()
+}
+
+var errBye = errors.New("it closed the session")
+
+// Close ends the session for a cause, delivers what is queued, and waits until it is quiet.
+func (s *Session) Close(ctx context.Context, cause error) error {
+	s.end(cause)
+	// A Unix socket has delivered what it has taken. TCP may drop it if closed too early.
+	select {
+	case <-s.out.finish(!s.Local()):
+	case <-s.onWire.Done():
+	case <-ctx.Done():
+	}
+	s.hangUp()
+	grace, cancel := context.WithTimeout(context.Background(), 100*time.Millisecond)
+	defer cancel()
+	for _, patience := range []context.Context{ctx, grace} {
+		select {
+		case <-s.quiet:
+			return nil
+		case <-patience.Done():
+		}
+	}
+	return fault.New(fault.ErrBusy, "a store has not returned from an operation with peer %q", s.peer.Name)
+}
