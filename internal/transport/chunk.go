@@ -1,0 +1,81 @@
+package transport
+
+import "github.com/ferry/ferry/internal/plan"
+
+// Limits bound a chunk.
+type Limits struct {
+	Bytes  int64
+	Blocks int
+}
+
+// Chunk is a claimed piece of a job. Whoever claimed it calls Finish once, and may then reuse it.
+type Chunk struct {
+	plan.Batch
+	// Last says that the job has no more to claim.
+	Last bool
+	// Tries counts the connections that broke under the chunk.
+	Tries int
+
+	job      *Job
+	attempt  uint64
+	from, to int64
+	writes   *Epoch
+}
+
+func (c *Chunk) live() bool { return c.job.attempt == c.attempt && !c.job.ended }
+
+// Enter allows touching the job's Work and memory until Leave, unless the job has failed.
+func (c *Chunk) Enter() error {
+	c.job.mu.Lock()
+	defer c.job.mu.Unlock()
+	if !c.live() || c.job.err != nil {
+		return ErrInterrupted
+	}
+	c.job.inside++
+	return nil
+}
+
+// Leave undoes a successful Enter.
+func (c *Chunk) Leave() {
+	c.job.mu.Lock()
+	defer c.job.mu.Unlock()
+	c.job.inside--
+	c.job.settle()
+}
+
+// Load fills the chunk's Batch, which a filter can leave empty, and returns the job's Work. The
+// chunk must have entered.
+func (c *Chunk) Load() *Work {
+	w := &c.job.Work
+	if w.Batch == nil {
+		w.Plan.Fill(&c.Batch, c.from, c.to, w.Filter)
+	} else {
+		c.Local, c.Remote = append(c.Local[:0], w.Batch.Local...), append(c.Remote[:0], w.Batch.Remote...)
+		c.Bytes = w.Batch.Bytes
+	}
+	return w
+}
+
+// Fail fails the job.
+func (c *Chunk) Fail(err error) {
+	c.job.mu.Lock()
+	defer c.job.mu.Unlock()
+	if c.live() {
+		c.job.fail(err)
+	}
+}
+
+// Finish says that the chunk has landed, or with an error that nothing more of it will.
+func (c *Chunk) Finish(err error) {
+	j := c.job
+	j.mu.Lock()
+	if c.live() {
+		if err == nil && j.err == nil && j.Progress != nil {
+			j.Progress.Add(c.Bytes)
+		}
+		j.open--
+		j.fail(err)
+	}
+	j.mu.Unlock()
+	c.writes.Release()
+}

@@ -1,0 +1,156 @@
+// Package transport is what the routes have in common. A run hands a Job to a Carrier, whose
+// workers claim it chunk by chunk, in turn with the other jobs there.
+package transport
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+
+	"github.com/ferry/ferry/internal/plan"
+	"github.com/ferry/ferry/internal/wire"
+)
+
+// A Carrier moves jobs over one route. The core has checked bounds and rights, and holds the regions.
+type Carrier interface {
+	// Carry returns when every chunk is applied, or when the job has failed and its local memory
+	// will not be touched again.
+	Carry(job *Job) error
+}
+
+// ErrInterrupted is the failure of a job whose Interrupt closed.
+var ErrInterrupted = errors.New("interrupted")
+
+// Work describes a job. It doesn't change while the job is carried.
+type Work struct {
+	// Context and Interrupt each stop the job.
+	Context   context.Context
+	Interrupt <-chan struct{}
+
+	Op wire.Op
+	// The job is the blocks of Plan that pass Filter, or else the one Batch.
+	Plan   *plan.Plan
+	Filter plan.Filter
+	Batch  *plan.Batch
+	// Spread says that the run is worth several connections, and Bulk that its destination is too
+	// large to be worth caching.
+	Spread, Bulk bool
+	// Local is the memory of the local regions.
+	Local [][]byte
+
+	// Mover reaches the remote regions on a one-sided route.
+	Mover Mover
+	// Handles name the remote regions on a two-sided route, and Run their opening if they are stores.
+	Handles []wire.Handle
+	Run     uint64
+
+	// Progress counts the bytes applied, and Writes the chunks that may yet land. Either may be nil.
+	Progress *atomic.Int64
+	Writes   *Epoch
+}
+
+// Job is reusable once Carry has returned.
+//
+// A chunk can outlive its job: a cancelled READ's bytes still arrive. So a chunk touches memory
+// only between Enter and Leave, which never span a wait for the peer, and names its attempt. A
+// failed job refuses Enter, and ends when the last chunk inside has left.
+type Job struct {
+	Work
+
+	mu        sync.Mutex
+	attempt   uint64
+	next, end int64
+	// open counts the chunks claimed and not finished, and inside those that have entered.
+	open, inside int
+	err          error
+	ended        bool
+	done         chan struct{}
+
+	// The queue's lock guards these.
+	before, after *Job
+	queued        bool
+}
+
+func (w *Work) size() (bytes, blocks int64) {
+	if w.Batch != nil {
+		return w.Batch.Bytes, int64(len(w.Batch.Local))
+	}
+	return w.Plan.Bytes, w.Plan.Blocks
+}
+
+// Bytes is the most that the job moves.
+func (w *Work) Bytes() int64 {
+	bytes, _ := w.size()
+	return bytes
+}
+
+func (j *Job) begin() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.done == nil {
+		j.done = make(chan struct{}, 1)
+	}
+	j.attempt++
+	j.next, j.end, j.open, j.err, j.ended = 0, j.Bytes(), 0, nil, false
+	j.settle()
+}
+
+// Wait returns the job's outcome.
+func (j *Job) Wait() error {
+	select {
+	case <-j.done:
+		return j.err
+	case <-j.Context.Done():
+	case <-j.Interrupt:
+	}
+	j.mu.Lock()
+	j.checkStopped()
+	j.mu.Unlock()
+	<-j.done
+	return j.err
+}
+
+func (j *Job) checkStopped() {
+	select {
+	case <-j.Interrupt:
+		j.fail(ErrInterrupted)
+	default:
+		j.fail(j.Context.Err())
+	}
+}
+
+func (j *Job) fail(err error) {
+	if j.err == nil && !j.ended {
+		j.err = err
+	}
+	j.settle()
+}
+
+func (j *Job) settle() {
+	if !j.ended && j.inside == 0 && (j.err != nil || j.next == j.end && j.open == 0) {
+		j.ended = true
+		j.done <- struct{}{}
+	}
+}
+
+// claim makes c the job's next chunk, and says whether there was one.
+func (j *Job) claim(c *Chunk, limits Limits) bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.ended {
+		return false
+	}
+	if j.checkStopped(); j.err != nil || j.next == j.end {
+		return false
+	}
+	c.job, c.attempt, c.from, c.to, c.writes = j, j.attempt, j.next, j.end, j.Writes
+	if j.Batch == nil {
+		c.to = j.Plan.Cut(j.next, limits.Bytes, limits.Blocks)
+	}
+	c.Last, c.Tries, c.Bytes = c.to == j.end, 0, 0
+	j.next = c.to
+	j.open++
+	c.writes.Retain()
+	return true
+}

@@ -1,0 +1,209 @@
+package lane
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/ferry/ferry/internal/fault"
+	"github.com/ferry/ferry/internal/memcopy"
+	"github.com/ferry/ferry/internal/transport"
+	"github.com/ferry/ferry/internal/wire"
+)
+
+// flushFrom is the size of chunk that is not worth holding back for the next.
+const flushFrom = 32 << 10
+
+// client is the initiator's end of a lane. One goroutine sends and one receives. The receiver never
+// waits for the sender, so the owner can always write, and so always reads again.
+type client struct {
+	group  *Group
+	pipe   transport.Pipe
+	window window
+	wake   chan struct{}
+	// deaf closes when the receiver has stopped.
+	deaf chan struct{}
+
+	// The rest is the sender's.
+	encoder  encoder
+	outgoing transport.Payload
+	// The owner holds its answers back until prompted, since each one costs a wake-up here.
+	unpromptedBytes  int64
+	unpromptedChunks int
+}
+
+var errIdle = errors.New("it was idle")
+
+func newClient(g *Group, pipe transport.Pipe) *client {
+	return &client{group: g, pipe: pipe, window: window{shape: g.shape}, wake: make(chan struct{}, 1), deaf: make(chan struct{})}
+}
+
+func (c *client) poke() {
+	select {
+	case c.wake <- struct{}{}:
+	default:
+	}
+}
+
+// run returns when the lane is broken or idle, with the chunks that it still owed.
+func (c *client) run() (unanswered []*transport.Chunk, broken error) {
+	go func() {
+		broken = c.receive()
+		c.pipe.Break()
+		close(c.deaf)
+	}()
+	_ = c.send() // the receiver sees the same failure, or a better reason
+	c.pipe.Break()
+	<-c.deaf
+	c.pipe.Close()
+	return c.window.unanswered(), broken
+}
+
+func (c *client) send() error {
+	idle := time.NewTimer(idleLife)
+	defer idle.Stop()
+	var pacer transport.Pacer
+	spare := c.window.takeSpare()
+	for {
+		var chunk *transport.Chunk
+		if full, _ := c.window.state(); !full {
+			chunk = c.group.claim(spare)
+		}
+		if chunk == nil {
+			if err := c.rest(idle); err != nil {
+				return err
+			}
+			pacer = transport.Pacer{}
+			continue
+		}
+		if err := c.request(chunk); err != nil {
+			return err
+		}
+		if chunk == spare {
+			spare = c.window.takeSpare()
+		}
+		pacer.Pace()
+	}
+}
+
+// rest sends what is held back, and waits for work or room.
+func (c *client) rest(idle *time.Timer) error {
+	if c.unpromptedChunks > 0 {
+		c.unpromptedBytes, c.unpromptedChunks = 0, 0
+		if err := c.pipe.Write(c.encoder.prompt()); err != nil {
+			return err
+		}
+	}
+	if err := c.pipe.Flush(); err != nil {
+		return err
+	}
+	idle.Reset(idleLife)
+	select {
+	case <-c.wake:
+	case <-c.deaf:
+		return errIdle
+	case <-idle.C:
+		if _, empty := c.window.state(); empty {
+			return errIdle // the group opens another lane for a job that has just come
+		}
+	}
+	return nil
+}
+
+func (c *client) request(chunk *transport.Chunk) error {
+	if err := chunk.Enter(); err != nil {
+		c.skip(chunk, err)
+		return nil
+	}
+	work := chunk.Load()
+	if chunk.Bytes == 0 {
+		chunk.Leave()
+		c.skip(chunk, nil)
+		return nil
+	}
+	f := flight{chunk: chunk, op: work.Op, bulk: work.Bulk, local: work.Local}
+	request := wire.Request{Op: f.op, Flags: c.flags(f), Slot: c.window.add(f), Run: work.Run}
+	head := c.encoder.request(request, chunk, work.Handles)
+	chunk.Leave()
+	if err := c.pipe.Write(head); err != nil {
+		return err
+	}
+	if f.op == wire.Write {
+		c.outgoing = f.payload()
+		if err := c.pipe.Send(&c.outgoing); err != nil {
+			return err
+		}
+	}
+	if chunk.Bytes < flushFrom && c.unpromptedChunks > 0 || f.op == wire.Write && !chunk.Last && f.bulk {
+		return nil
+	}
+	return c.pipe.Flush()
+}
+
+func (c *client) skip(chunk *transport.Chunk, err error) {
+	chunk.Finish(err)
+	c.window.putSpare(chunk)
+}
+
+func (c *client) flags(f flight) (flags wire.ChunkFlags) {
+	c.unpromptedBytes += f.chunk.Bytes
+	c.unpromptedChunks++
+	if shape := c.group.shape; f.chunk.Last || c.unpromptedBytes >= shape.Window/2 || c.unpromptedChunks >= shape.Slots/2 {
+		flags, c.unpromptedBytes, c.unpromptedChunks = wire.Prompt, 0, 0
+	}
+	if f.bulk {
+		flags |= wire.Bulk
+	}
+	return flags
+}
+
+func (f flight) payload() transport.Payload {
+	return transport.Payload{
+		Cursor: memcopy.Cursor{Memory: f.local, Extents: f.chunk.Local},
+		Guard:  f.chunk, Side: fault.Local, Bulk: f.bulk, Left: int(f.chunk.Bytes),
+	}
+}
+
+func (c *client) receive() error {
+	var pacer transport.Pacer
+	var incoming transport.Payload
+	for buffer := make([]byte, wire.ResponseSize); ; pacer.Pace() {
+		if err := c.pipe.Read(buffer[:wire.ResponseSize]); err != nil {
+			return err
+		}
+		response, err := wire.ParseResponse(buffer)
+		if err != nil {
+			return err
+		}
+		f, err := c.window.find(response)
+		if err != nil {
+			return err
+		}
+		if response.Data {
+			incoming = f.payload()
+			err = c.pipe.Receive(&incoming)
+		} else {
+			buffer = slices.Grow(buffer, int(response.Size))[:wire.ResponseSize]
+			err = c.finish(response.Slot, f, buffer[:response.Size])
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (c *client) finish(slot uint16, f flight, status []byte) error {
+	if err := c.pipe.Read(status); err != nil {
+		return err
+	}
+	d := wire.Decode(status)
+	outcome := d.Status()
+	if outcome == nil && f.op == wire.Read && !f.filled {
+		return wire.Malformed("a READ succeeded without its bytes")
+	}
+	f.chunk.Finish(outcome)
+	if c.window.remove(slot) {
+		c.poke()
+	}
+	return nil
+}

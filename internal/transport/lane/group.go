@@ -1,0 +1,205 @@
+// Package lane carries the two-sided routes. The initiator sends requests for chunks down a pipe,
+// and the owner checks each one, applies it to its own regions, and answers.
+package lane
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/ferry/ferry/internal/fault"
+	"github.com/ferry/ferry/internal/transport"
+	"github.com/ferry/ferry/internal/wire"
+)
+
+// A Dialler makes and retires a group's lanes. Its calls return when the session ends.
+type Dialler interface {
+	Open() (pipe transport.Pipe, id uint64, err error)
+	// Fence returns nil once nothing more from a broken lane can land.
+	Fence(id uint64) error
+}
+
+// Shape sizes a group.
+type Shape struct {
+	// Stripes is how many lanes a large job is spread over.
+	Stripes int
+	// Window and Slots bound the bytes and the chunks that one lane has unanswered.
+	Window int64
+	Slots  int
+	// Tries is how many lanes may break under one chunk before its job fails.
+	Tries int
+}
+
+const (
+	// idleLife is how long an unused lane keeps its connection and buffers.
+	idleLife = 5 * time.Second
+	// stripeRetry is how long a group that has a lane waits after failing to open another.
+	stripeRetry = time.Second
+)
+
+// Group is the lanes of one route to one peer. It opens them on demand, and closes idle ones.
+type Group struct {
+	dialler Dialler
+	shape   Shape
+	queue   transport.Queue
+	workers sync.WaitGroup
+
+	mu      sync.Mutex
+	lanes   []*client
+	opening int
+	// opened is closed when opening falls to zero.
+	opened   chan struct{}
+	failedAt time.Time
+	// again are chunks from broken lanes, to be sent again.
+	again  []*transport.Chunk
+	closed error
+}
+
+// NewGroup returns a group with no lanes yet.
+func NewGroup(dialler Dialler, shape Shape) *Group {
+	limits := transport.Limits{Bytes: wire.MaxChunkBytes, Blocks: wire.MaxChunkExtents}
+	return &Group{dialler: dialler, shape: shape, queue: transport.Queue{Limits: limits}}
+}
+
+// Carry implements transport.Carrier.
+func (g *Group) Carry(job *transport.Job) error {
+	lanes := 1
+	if job.Spread {
+		lanes = g.shape.Stripes
+	}
+	g.queue.Add(job)
+	defer g.queue.Remove(job)
+	g.mu.Lock()
+	g.rouse(lanes)
+	g.mu.Unlock()
+	return job.Wait()
+}
+
+// Warm opens the lanes ahead of use. A failure is left for the first job to report.
+func (g *Group) Warm(ctx context.Context) error {
+	g.mu.Lock()
+	g.rouse(g.shape.Stripes)
+	opening, opened := g.opening, g.opened
+	g.mu.Unlock()
+	if opening == 0 {
+		return nil
+	}
+	select {
+	case <-opened:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// rouse sees to it that the work is taken up, by that many lanes if they can be had.
+func (g *Group) rouse(want int) {
+	if g.closed != nil {
+		g.failAll(g.closed)
+		return
+	}
+	for _, c := range g.lanes {
+		c.poke()
+	}
+	for len(g.lanes)+g.opening < want && (len(g.lanes)+g.opening == 0 || time.Since(g.failedAt) > stripeRetry) {
+		if g.opening++; g.opening == 1 {
+			g.opened = make(chan struct{})
+		}
+		g.workers.Go(g.runLane)
+	}
+}
+
+func (g *Group) failAll(err error) {
+	for _, chunk := range g.again {
+		chunk.Finish(err)
+	}
+	g.again = nil
+	for chunk := new(transport.Chunk); g.queue.Claim(chunk); {
+		chunk.Finish(err)
+	}
+}
+
+// runLane is one lane's life.
+func (g *Group) runLane() {
+	pipe, id, err := g.dialler.Open()
+	c := g.admit(pipe, err)
+	if c == nil {
+		return
+	}
+	unanswered, broken := c.run()
+	g.mu.Lock()
+	g.drop(c)
+	g.mu.Unlock()
+	var fenced error
+	if len(unanswered) > 0 {
+		fenced = g.dialler.Fence(id)
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, chunk := range unanswered {
+		switch chunk.Tries++; {
+		case fenced != nil:
+			chunk.Finish(fenced)
+		case chunk.Tries >= g.shape.Tries:
+			chunk.Finish(fault.New(fault.ErrUnreachable, "the connection that carried the data broke: %s", broken))
+		default:
+			g.again = append(g.again, chunk)
+		}
+	}
+	if len(g.again) > 0 || !g.queue.Empty() {
+		g.rouse(min(len(g.lanes)+1, g.shape.Stripes))
+	}
+}
+
+func (g *Group) admit(pipe transport.Pipe, err error) *client {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.opening--; g.opening == 0 {
+		close(g.opened)
+	}
+	if err == nil && g.closed != nil {
+		pipe.Close()
+		err = g.closed
+	}
+	if err != nil {
+		if g.failedAt = time.Now(); len(g.lanes)+g.opening == 0 {
+			g.failAll(err)
+		}
+		return nil
+	}
+	c := newClient(g, pipe)
+	g.lanes = append(g.lanes, c)
+	return c
+}
+
+func (g *Group) drop(c *client) {
+	g.lanes = slices.DeleteFunc(g.lanes, func(other *client) bool { return other == c })
+}
+
+// claim returns the next chunk to send, which is spare if it is new, or nil.
+func (g *Group) claim(spare *transport.Chunk) *transport.Chunk {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if n := len(g.again); n > 0 {
+		chunk := g.again[n-1]
+		g.again = slices.Delete(g.again, n-1, n)
+		return chunk
+	}
+	if g.queue.Claim(spare) {
+		return spare
+	}
+	return nil
+}
+
+// Close breaks the lanes and waits for their goroutines. The session must have ended.
+func (g *Group) Close(cause error) {
+	g.mu.Lock()
+	g.closed = cause
+	for _, c := range g.lanes {
+		c.pipe.Break()
+	}
+	g.failAll(cause)
+	g.mu.Unlock()
+	g.workers.Wait()
+}

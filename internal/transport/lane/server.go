@@ -1,0 +1,169 @@
+package lane
+
+import (
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/ferry/ferry/internal/fault"
+	"github.com/ferry/ferry/internal/memcopy"
+	"github.com/ferry/ferry/internal/transport"
+	"github.com/ferry/ferry/internal/wire"
+)
+
+// MaxStaged is how many chunks of one lane an owner has at its stores at once.
+const MaxStaged = 32
+
+// Owner is one lane's access to the regions granted to its peer. Nothing that it is given has been
+// checked against them. It blames with fault.InRegion, by index into the handles.
+type Owner interface {
+	// Bind checks a chunk in memory, and returns the regions' bytes. The Guard then speaks for them.
+	Bind(op wire.Op, handles []wire.Handle, extents []wire.Extent) ([][]byte, error)
+	transport.Guard
+	// Stage moves a chunk between a run's stores and a buffer. It is called concurrently.
+	Stage(run uint64, op wire.Op, handles []wire.Handle, extents []wire.Extent, buffer []byte) error
+}
+
+// server is the owner's end of a lane. Its one goroutine applies chunks in memory itself, and hands
+// those for stores to others, which answer in any order.
+type server struct {
+	pipe    transport.Pipe
+	owner   Owner
+	body    []byte
+	handles []wire.Handle
+	extents []wire.Extent
+	payload transport.Payload
+
+	buffers    *transport.Buffers
+	staged     sync.WaitGroup
+	stageSlots chan struct{}
+
+	// writing guards the pipe's outward half.
+	writing  sync.Mutex
+	response wire.Encoder
+}
+
+// Serve returns when the pipe has broken and nothing more from it can land. It closes the pipe.
+func Serve(pipe transport.Pipe, owner Owner, buffers *transport.Buffers) {
+	s := &server{pipe: pipe, owner: owner, buffers: buffers, body: make([]byte, wire.RequestSize), stageSlots: make(chan struct{}, MaxStaged)}
+	for pacer := (transport.Pacer{}); s.next() == nil; {
+		pacer.Pace()
+	}
+	pipe.Break()
+	s.staged.Wait()
+	pipe.Close()
+}
+
+func (s *server) next() error {
+	request, err := s.readRequest()
+	switch {
+	case err != nil:
+		return err
+	case request.Op == 0:
+		s.writing.Lock()
+		defer s.writing.Unlock()
+		return s.pipe.Flush()
+	case request.Run != 0:
+		return s.stage(request)
+	}
+	memory, refusal := s.owner.Bind(request.Op, s.handles, s.extents)
+	s.payload = transport.Payload{
+		Cursor: memcopy.Cursor{Memory: memory, Extents: s.extents}, Guard: s.owner, Side: fault.Remote,
+		Bulk: request.Flags&wire.Bulk != 0, Left: int(request.Bytes), Err: refusal,
+	}
+	if request.Op == wire.Write {
+		if err := s.pipe.Receive(&s.payload); err != nil {
+			return err
+		}
+	}
+	return s.respond(request, &s.payload, s.handles)
+}
+
+func (s *server) readRequest() (wire.Request, error) {
+	if err := s.pipe.Read(s.body[:wire.RequestSize]); err != nil {
+		return wire.Request{}, err
+	}
+	request, err := wire.ParseRequest(s.body[:wire.RequestSize])
+	if err != nil || request.Op == 0 {
+		return request, err
+	}
+	count := int(request.Extents)
+	size := count*wire.ExtentSize + int(request.Handles)*wire.HandleSize
+	s.body = slices.Grow(s.body[:0], size)[:size]
+	if err := s.pipe.Read(s.body); err != nil {
+		return request, err
+	}
+	s.extents = slices.Grow(s.extents[:0], count)[:count]
+	total := uint64(0)
+	for i := range s.extents {
+		x := wire.ParseExtent(s.body[i*wire.ExtentSize:])
+		if x.Region >= request.Handles || x.Len == 0 {
+			return request, wire.Malformed("an extent is empty or names no region")
+		}
+		s.extents[i], total = x, total+uint64(x.Len)
+	}
+	if total == 0 || total != uint64(request.Bytes) {
+		return request, wire.Malformed("a chunk's extents don't add up")
+	}
+	s.handles = s.handles[:0]
+	for d := wire.Decode(s.body[count*wire.ExtentSize:]); len(d.Rest()) > 0; {
+		s.handles = append(s.handles, wire.Handle(d.U64()))
+	}
+	return request, nil
+}
+
+// respond sends a READ's bytes unless it has failed, and then the chunk's outcome.
+func (s *server) respond(request wire.Request, payload *transport.Payload, handles []wire.Handle) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if request.Op == wire.Read && payload.Err == nil {
+		s.response = s.response[:0]
+		s.response.Response(wire.Response{Slot: request.Slot, Data: true, Size: request.Bytes})
+		if err := s.pipe.Write(s.response); err != nil {
+			return err
+		}
+		if err := s.pipe.Send(payload); err != nil {
+			return err
+		}
+	}
+	s.response = s.response[:0]
+	s.response.Outcome(request.Slot, Blame(payload.Err, handles))
+	if err := s.pipe.Write(s.response); err != nil || request.Flags&wire.Prompt == 0 {
+		return err
+	}
+	return s.pipe.Flush()
+}
+
+// Blame names the region at fault by its handle, which the initiator knows it by.
+func Blame(err error, handles []wire.Handle) error {
+	if _, named := err.(*wire.RemoteError); err == nil || named { //nolint:errorlint // a wrapped one is another peer's
+		return err
+	}
+	if place, ok := errors.AsType[*fault.InRegion](err); ok {
+		return wire.Blame(handles[place.Region], place.Offset, err)
+	}
+	return err
+}
+
+func (s *server) stage(request wire.Request) error {
+	s.stageSlots <- struct{}{}
+	buffer := s.buffers.Take()
+	bytes := buffer[:request.Bytes]
+	if request.Op == wire.Write {
+		if err := s.pipe.Receive(transport.BufferPayload(bytes)); err != nil {
+			return err
+		}
+	}
+	handles, extents := slices.Clone(s.handles), slices.Clone(s.extents)
+	request.Flags |= wire.Prompt
+	s.staged.Go(func() {
+		defer func() { <-s.stageSlots }()
+		defer s.buffers.Return(buffer)
+		payload := transport.BufferPayload(bytes)
+		payload.Err = s.owner.Stage(request.Run, request.Op, handles, extents, bytes)
+		if s.respond(request, payload, handles) != nil {
+			s.pipe.Break()
+		}
+	})
+	return nil
+}

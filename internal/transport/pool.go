@@ -1,0 +1,147 @@
+package transport
+
+import (
+	"sync"
+
+	"github.com/ferry/ferry/internal/fault"
+	"github.com/ferry/ferry/internal/memcopy"
+	"github.com/ferry/ferry/internal/plan"
+	"github.com/ferry/ferry/internal/sys"
+	"github.com/ferry/ferry/internal/wire"
+)
+
+// A Mover applies batches with this process's own hands, on many threads at once.
+type Mover interface {
+	Move(w *Work, b *plan.Batch, scratch *Scratch) error
+}
+
+// Scratch is one thread's reusable memory.
+type Scratch struct {
+	Vector sys.Vector
+	Ranges []sys.RemoteRange
+	chunk  Chunk
+}
+
+// Small says whether so little is quicker to copy than to hand to another thread.
+func Small(bytes, blocks int64) bool { return bytes <= 128<<10 && blocks <= 256 }
+
+// Pool carries the one-sided routes on an agent's copy threads. They exist only while there is work.
+type Pool struct {
+	queue   Queue
+	threads int
+	work    func()
+
+	mu      sync.Mutex
+	running int
+	spare   []*Scratch
+}
+
+// NewPool returns a pool of at most that many threads.
+func NewPool(threads int) *Pool {
+	p := &Pool{threads: threads, queue: Queue{Limits: Limits{Bytes: 512 << 10, Blocks: sys.MaxVector}}}
+	p.work = p.drain // a method value made once, so that starting a thread allocates nothing
+	return p
+}
+
+// Carry implements Carrier.
+func (p *Pool) Carry(j *Job) error {
+	bytes, blocks := j.size()
+	if Small(bytes, blocks) {
+		j.begin()
+		scratch := p.takeScratch()
+		for j.claim(&scratch.chunk, p.queue.Limits) {
+			scratch.move()
+		}
+		p.mu.Lock()
+		p.putScratch(scratch)
+		p.mu.Unlock()
+		return j.Wait()
+	}
+	p.queue.Add(j)
+	defer p.queue.Remove(j)
+	chunks := 1 + max((bytes-1)/p.queue.Limits.Bytes, (blocks-1)/int64(p.queue.Limits.Blocks))
+	p.mu.Lock()
+	for ; chunks > 0 && p.running < p.threads; chunks-- {
+		p.running++
+		go p.work()
+	}
+	p.mu.Unlock()
+	return j.Wait()
+}
+
+func (p *Pool) takeScratch() *Scratch {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.spare) == 0 {
+		return &Scratch{}
+	}
+	scratch := p.spare[len(p.spare)-1]
+	p.spare = p.spare[:len(p.spare)-1]
+	return scratch
+}
+
+func (p *Pool) putScratch(scratch *Scratch) {
+	if scratch.chunk.job = nil; len(p.spare) < 2*p.threads {
+		p.spare = append(p.spare, scratch)
+	}
+}
+
+func (p *Pool) drain() {
+	scratch := p.takeScratch()
+	var pacer Pacer
+	for {
+		for p.queue.Claim(&scratch.chunk) {
+			scratch.move()
+			pacer.Pace()
+		}
+		p.mu.Lock()
+		if p.queue.Empty() {
+			p.running--
+			p.putScratch(scratch)
+			p.mu.Unlock()
+			return
+		}
+		p.mu.Unlock()
+	}
+}
+
+func (s *Scratch) move() {
+	c := &s.chunk
+	err := c.Enter()
+	if err == nil {
+		if w := c.Load(); c.Bytes > 0 {
+			err = w.Mover.Move(w, &c.Batch, s)
+		}
+		c.Leave()
+	}
+	c.Finish(err)
+}
+
+// Memory is the Mover for remote regions that this process can address.
+type Memory [][]byte
+
+// Move implements Mover.
+func (m Memory) Move(w *Work, b *plan.Batch, _ *Scratch) error {
+	var at *memcopy.Fault
+	if w.Op == wire.Read {
+		at = memcopy.Pairs(w.Local, b.Local, m, b.Remote, Mode(w.Bulk))
+	} else {
+		at = memcopy.Pairs(m, b.Remote, w.Local, b.Local, Mode(w.Bulk))
+	}
+	if at == nil {
+		return nil
+	}
+	side, x := fault.Local, b.Local[at.Extent]
+	if at.Source == (w.Op == wire.Read) {
+		side, x = fault.Remote, b.Remote[at.Extent]
+	}
+	return fault.Unmapped(side, x.Region, x.Offset)
+}
+
+// Mode says how to write a transfer's destination.
+func Mode(bulk bool) memcopy.Mode {
+	if bulk {
+		return memcopy.Streamed
+	}
+	return memcopy.Cached
+}

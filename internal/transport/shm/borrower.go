@@ -1,0 +1,202 @@
+package shm
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"sync"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/ferry/ferry/internal/sys"
+	"github.com/ferry/ferry/internal/wire"
+)
+
+// MaxMappings caps the regions of peers that one agent maps: a quarter of Linux's usual limit.
+const MaxMappings = 16384
+
+// Borrower is the initiator's end of a share lane. Close it only when no run has a mark.
+type Borrower struct {
+	conn    *net.UnixConn
+	process *sys.Process
+	gone    func() bool
+	memory  []byte
+	table   table
+	// whyNoCMA is empty if the probe worked.
+	whyNoCMA string
+	mappings *atomic.Int64
+}
+
+// NewBorrower takes a connection and reads the table from it. mappings is the agent's count.
+func NewBorrower(conn *net.UnixConn, tryCMA bool, mappings *atomic.Int64) (*Borrower, error) {
+	b := &Borrower{conn: conn, mappings: mappings}
+	probe, err := b.readOpening()
+	if err != nil {
+		conn.Close()
+		return nil, err
+	}
+	b.table, b.process = sys.Words(b.memory), sys.PeerProcess(conn)
+	b.gone = b.process.Lifeline()
+	if tryCMA {
+		b.whyNoCMA = b.probe(probe)
+	}
+	return b, nil
+}
+
+func (b *Borrower) readOpening() (wire.Probe, error) {
+	opening, files, err := receive(b.conn)
+	defer closeAll(files)
+	if err != nil {
+		return wire.Probe{}, err
+	}
+	d := wire.Decode(opening)
+	if err := d.Status(); err != nil {
+		return wire.Probe{}, err
+	}
+	if len(files) != 1 {
+		return wire.Probe{}, errNoRoomForFiles
+	}
+	b.memory, err = sys.MapShared(files[0], tableBytes, true)
+	return d.Probe(), err
+}
+
+// probe reads the owner's cookie and writes it back, since a filter may forbid either call.
+func (b *Borrower) probe(p wire.Probe) (whyNot string) {
+	if b.process.PID == 0 {
+		return "the peer is outside this PID namespace"
+	}
+	cookie := make([]byte, 8)
+	var vector sys.Vector
+	vector.Add(cookie)
+	at := []sys.RemoteRange{{Address: uintptr(p.Address), Len: 8}}
+	for i, call := range []string{"process_vm_readv", "process_vm_writev"} {
+		_, err := vector.CrossCopy(b.process.PID, at, i == 1)
+		read := wire.Decode(cookie)
+		switch {
+		case errors.Is(err, syscall.EPERM):
+			return call + " is forbidden, by a seccomp filter, kernel.yama.ptrace_scope or another user's process"
+		case err != nil:
+			return fmt.Sprintf("%s fails: %v", call, err)
+		case read.U64() != p.Cookie:
+			return "the peer's PID leads to another process"
+		}
+	}
+	return ""
+}
+
+// A Lease is one-sided access to one region. It stays valid until Close, though not usable.
+type Lease struct {
+	// Stale says that the region was closed before it could be offered.
+	Stale bool
+	// WhyNoMap and WhyNoCMA are empty unless something was tried and failed.
+	WhyNoMap, WhyNoCMA string
+
+	borrower *Borrower
+	offer    wire.Offer
+	// mu keeps Warm and Close apart.
+	mu      sync.Mutex
+	mapping []byte
+}
+
+// Refused returns the lease on a region that can't be reached one-sidedly.
+func Refused(why string) *Lease { return &Lease{WhyNoMap: why, WhyNoCMA: why} }
+
+// Wanted describes a region to borrow.
+type Wanted struct {
+	Handle wire.Handle
+	Key    wire.Key
+	Map    bool
+}
+
+// Borrow asks for up to sys.MaxFiles regions. One call may run at a time.
+func (b *Borrower) Borrow(wanted []Wanted) ([]*Lease, error) {
+	handles := make([]wire.Handle, len(wanted))
+	for i, w := range wanted {
+		handles[i] = w.Handle
+	}
+	var request wire.Encoder
+	request.Handles(handles)
+	if err := wire.WritePacket(b.conn, request); err != nil {
+		return nil, err
+	}
+	reply, files, err := receive(b.conn)
+	defer closeAll(files)
+	if err != nil {
+		return nil, err
+	}
+	d := wire.Decode(reply)
+	offers := d.Offers()
+	if d.Err() != nil || len(offers) != len(wanted) {
+		return nil, wire.Malformed("the peer's offers don't match the request")
+	}
+	leases := make([]*Lease, len(offers))
+	for i, offer := range offers {
+		var file *os.File
+		if offer.HasFile && len(files) > 0 {
+			file, files = files[0], files[1:]
+		}
+		leases[i] = b.lease(wanted[i], offer, file)
+	}
+	return leases, nil
+}
+
+func (b *Borrower) lease(w Wanted, offer wire.Offer, file *os.File) *Lease {
+	if offer.Slot < firstSlot || int(offer.Slot) >= len(b.table) {
+		return &Lease{Stale: true}
+	}
+	l := &Lease{borrower: b, offer: offer, WhyNoMap: offer.WhyNoFile, WhyNoCMA: b.whyNoCMA}
+	switch {
+	case !w.Map || l.WhyNoMap != "":
+	case file == nil:
+		l.WhyNoMap = errNoRoomForFiles.Error()
+	case b.mappings.Add(1) > MaxMappings:
+		b.mappings.Add(-1)
+		l.WhyNoMap = fmt.Sprintf("this agent already maps %d regions of its peers", MaxMappings)
+	default:
+		var err error
+		if l.mapping, err = sys.MapShared(file, w.Key.Size, w.Key.Prot&wire.RemoteWrite != 0); err != nil {
+			b.mappings.Add(-1)
+			l.WhyNoMap = fmt.Sprintf("mapping it failed: %v", err)
+		}
+	}
+	return l
+}
+
+// Interrupt makes Borrow fail, and leaves the lane open.
+func (b *Borrower) Interrupt() { _ = b.conn.SetDeadline(past) }
+
+// Close frees the borrower, and tells the owner that no mark is left.
+func (b *Borrower) Close() {
+	b.process.Close()
+	b.conn.Close()
+	sys.Unmap(b.memory)
+}
+
+// warmStep is small enough that Close and the process's other mappings don't wait long.
+const warmStep = 16 << 20
+
+// Warm enters the mapping's pages into the page tables, which spares a fault for each. A lazy
+// region is left alone: that would allocate the owner's pages.
+func (l *Lease) Warm() {
+	for done := 0; !l.offer.Lazy; done += warmStep {
+		l.mu.Lock()
+		rest := l.mapping[min(done, len(l.mapping)):]
+		over := len(rest) == 0 || sys.Covering(rest[:min(len(rest), warmStep)], os.Getpagesize()).Populate(false) != nil
+		l.mu.Unlock()
+		if over {
+			return
+		}
+	}
+}
+
+// Close unmaps the region.
+func (l *Lease) Close() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.mapping != nil {
+		sys.Unmap(l.mapping)
+		l.mapping = nil
+		l.borrower.mappings.Add(-1)
+	}
+}

@@ -1,0 +1,66 @@
+package tcp
+
+import (
+	"cmp"
+	"io"
+	"syscall"
+
+	"github.com/ferry/ferry/internal/sys"
+	"github.com/ferry/ferry/internal/transport"
+)
+
+// directStep bounds the bytes offered to one system call, which may take only some.
+var directStep = 512 << 10
+
+// direct moves a payload between its regions and the socket. It is inside the payload's guard only
+// during a call that doesn't block, so a stalled peer delays no cancel and no close. It stops early
+// if the payload fails.
+type direct struct {
+	// head goes before the payload.
+	head    []byte
+	payload *transport.Payload
+
+	call   func(*sys.Vector, uintptr) (int, error)
+	try    func(fd uintptr) (done bool)
+	vector sys.Vector
+	broken error
+}
+
+func (d *direct) init(call func(*sys.Vector, uintptr) (int, error)) { d.call, d.try = call, d.move }
+
+func (d *direct) outcome(pollError error) error { return cmp.Or(pollError, d.broken) }
+
+func (d *direct) move(fd uintptr) (done bool) {
+	p := d.payload
+	for p.Left > 0 && p.Enter() {
+		d.load()
+		n, err := d.call(&d.vector, fd)
+		p.Guard.Leave()
+		switch errno, _ := err.(syscall.Errno); { //nolint:errorlint // a bare errno
+		case errno == syscall.EAGAIN:
+			return false
+		case errno == syscall.EFAULT:
+			p.Fault(p.Index)
+		case n == 0:
+			d.broken = cmp.Or(err, io.ErrUnexpectedEOF)
+			return true
+		}
+		ofHead := min(n, len(d.head))
+		d.head = d.head[ofHead:]
+		p.Advance(n - ofHead)
+	}
+	return true
+}
+
+func (d *direct) load() {
+	d.vector.Reset()
+	if len(d.head) > 0 {
+		d.vector.Add(d.head)
+	}
+	cursor := d.payload.Cursor
+	for room := min(d.payload.Left, directStep); room > 0 && d.vector.Len() < sys.MaxVector; {
+		b := cursor.Next(room)
+		d.vector.Add(b)
+		room -= len(b)
+	}
+}

@@ -1,0 +1,144 @@
+// Package tcp is the pipe under the tcp route. Large blocks go between their regions and the socket
+// in vectored calls. Small ones are packed, since the kernel is slow at each buffer of a vector.
+package tcp
+
+import (
+	"net"
+	"slices"
+	"syscall"
+
+	"github.com/ferry/ferry/internal/memcopy"
+	"github.com/ferry/ferry/internal/sys"
+	"github.com/ferry/ferry/internal/transport"
+)
+
+var (
+	// packSize is how much is packed for one system call: little enough to stay in the cache.
+	packSize = 256 << 10
+	// Blocks of these mean lengths and more are not packed.
+	sendDirectFrom    = 2 << 10
+	receiveDirectFrom = 2 << 10
+)
+
+// headerRead bounds how far a read for a header runs on into the payload behind it.
+const headerRead = 1 << 10
+
+// Pipe implements transport.Pipe.
+type Pipe struct {
+	conn net.Conn
+	// raw is nil where the connection takes no vectors, and then everything is packed.
+	raw syscall.RawConn
+
+	out    []byte
+	sender direct
+
+	// in is the part of buffer that has been read and not used.
+	buffer, in []byte
+	receiver   direct
+}
+
+// New takes over a connection.
+func New(conn net.Conn) *Pipe {
+	p := &Pipe{conn: conn}
+	if socket, ok := conn.(*net.TCPConn); ok && sys.Linux {
+		p.raw, _ = socket.SyscallConn()
+	}
+	p.sender.init((*sys.Vector).Send)
+	p.receiver.init((*sys.Vector).Receive)
+	return p
+}
+
+func (p *Pipe) Write(b []byte) error {
+	if p.out = append(p.out, b...); len(p.out) >= packSize {
+		return p.Flush()
+	}
+	return nil
+}
+
+// Flush implements transport.Pipe.
+func (p *Pipe) Flush() error {
+	if len(p.out) == 0 {
+		return nil
+	}
+	_, err := p.conn.Write(p.out)
+	p.out = p.out[:0]
+	return err
+}
+
+func (p *Pipe) goesDirect(payload *transport.Payload, from int) bool {
+	return p.raw != nil && payload.Err == nil && payload.Left >= max(from*(len(payload.Extents)-payload.Index), 16<<10)
+}
+
+// Send implements transport.Pipe.
+func (p *Pipe) Send(payload *transport.Payload) error {
+	if p.goesDirect(payload, sendDirectFrom) {
+		p.sender.payload, p.sender.head = payload, p.out
+		if err := p.sender.outcome(p.raw.Write(p.sender.try)); err != nil {
+			return err
+		}
+		p.out = append(p.out[:0], p.sender.head...)
+	}
+	for payload.Left > 0 {
+		start, n := len(p.out), min(payload.Left, packSize-len(p.out))
+		p.out = slices.Grow(p.out, n)[:start+n]
+		payload.Gather(p.out[start:], memcopy.Cached)
+		if err := p.Write(nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// fill reads at most limit bytes, if none are left from before.
+func (p *Pipe) fill(limit int) error {
+	for len(p.in) == 0 {
+		p.buffer = slices.Grow(p.buffer[:0], limit)[:limit]
+		n, err := p.conn.Read(p.buffer)
+		if p.in = p.buffer[:n]; n == 0 && err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *Pipe) Read(b []byte) error {
+	for len(b) > 0 {
+		if err := p.fill(min(len(b)+headerRead, packSize)); err != nil {
+			return err
+		}
+		n := copy(b, p.in)
+		b, p.in = b[n:], p.in[n:]
+	}
+	return nil
+}
+
+// Receive implements transport.Pipe.
+func (p *Pipe) Receive(payload *transport.Payload) error {
+	p.unpack(payload)
+	if p.goesDirect(payload, receiveDirectFrom) {
+		p.receiver.payload = payload
+		if err := p.receiver.outcome(p.raw.Read(p.receiver.try)); err != nil {
+			return err
+		}
+	}
+	for payload.Left > 0 {
+		if err := p.fill(min(payload.Left+headerRead, packSize)); err != nil {
+			return err
+		}
+		p.unpack(payload)
+	}
+	return nil
+}
+
+func (p *Pipe) unpack(payload *transport.Payload) {
+	if n := min(len(p.in), payload.Left); n > 0 {
+		payload.Scatter(p.in[:n])
+		p.in = p.in[n:]
+	}
+}
+
+// Break implements transport.Pipe.
+func (p *Pipe) Break() { p.conn.Close() }
+
+// Close implements transport.Pipe.
+func (p *Pipe) Close() { p.conn.Close() }
