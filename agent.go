@@ -1,0 +1,87 @@
+package ferry
+
+import (
+	"context"
+	"time"
+
+	"github.com/ferry/ferry/internal/engine"
+)
+
+// Config describes an agent. The zero value dials anywhere, and accepts from this host only.
+type Config struct {
+	_ struct{}
+
+	// Name is what peers call this agent, in at most 255 bytes. The default is generated.
+	Name string
+	// Listen is the TCP address to accept on. The default is 127.0.0.1:0.
+	Listen string
+	// Secret is shared by a cluster. By default the agent makes one up and puts it in its ticket.
+	Secret string
+	// Transports limits the routes, to any of "shm", "tcp" and "rdma", or to single routes such as
+	// "shm/ring". Empty allows all. With shm alone no TCP port is opened.
+	Transports []string
+	// PeerTimeout is how long a peer may stay silent before it is lost. The default is 10 s.
+	PeerTimeout time.Duration
+	// CopyThreads is how many threads copy, shared fairly by all transfers. The default is the
+	// number of usable cores, at most 4.
+	CopyThreads int
+}
+
+// An Agent owns regions and talks to peers. It is one trust domain: whoever has proved its secret
+// may use every key that they hold or can look up.
+type Agent struct {
+	_    struct{}
+	core *engine.Agent
+}
+
+// New starts an agent. Close it when done.
+func New(cfg Config) (*Agent, error) {
+	core, err := engine.New(engine.Config{
+		Name:        cfg.Name,
+		Listen:      cfg.Listen,
+		Secret:      cfg.Secret,
+		Transports:  cfg.Transports,
+		PeerTimeout: cfg.PeerTimeout,
+		CopyThreads: cfg.CopyThreads,
+		Facade:      func(p *engine.Peer) any { return &Peer{core: p} },
+	})
+	if err != nil {
+		return nil, wrap("new agent", err)
+	}
+	return &Agent{core: core}, nil
+}
+
+// Close sends what is queued, ends operations with [ErrClosed], and revokes every region. It waits
+// at most the PeerTimeout, and returns an error if a stopped peer still holds a region by then.
+// Memory from [Agent.Alloc] stays mapped until [Region.Close].
+func (a *Agent) Close() error { return wrap("close agent", a.core.Close()) }
+
+// Name returns the name by which peers know this agent.
+func (a *Agent) Name() string { return a.core.Name() }
+
+// Ticket returns the word with which others connect, the same for the agent's life. It holds the
+// secret only if the agent made that up.
+func (a *Agent) Ticket() string { return a.core.Ticket() }
+
+// Connect returns the session with the agent at a ticket or a host:port, and dials if there is
+// none. It proves the ticket's secret if that has one, and otherwise the agent's own. It gives up
+// after the PeerTimeout.
+func (a *Agent) Connect(ctx context.Context, ticketOrHostPort string) (*Peer, error) {
+	peer, err := a.core.Connect(ctx, ticketOrHostPort)
+	if err != nil {
+		return nil, wrap("connect", err)
+	}
+	return facade(peer), nil
+}
+
+// Peer returns the newest live peer of that name, whichever side dialled.
+func (a *Agent) Peer(name string) (*Peer, bool) {
+	peer, ok := a.core.Peer(name)
+	if !ok {
+		return nil, false
+	}
+	return facade(peer), true
+}
+
+// Self returns the agent as its own peer, for local copies and storage.
+func (a *Agent) Self() *Peer { return facade(a.core.Self()) }

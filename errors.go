@@ -1,0 +1,103 @@
+package ferry
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/ferry/ferry/internal/fault"
+)
+
+// The kinds of failure, for [errors.Is]. An operation that its context ended wraps the context's
+// error instead.
+var (
+	// ErrInvalid is a malformed request, option, ticket or key.
+	ErrInvalid = fault.ErrInvalid
+	// ErrOutOfRange is a block outside its region, a bad index, an overflow, or memory that is no
+	// longer mapped.
+	ErrOutOfRange = fault.ErrOutOfRange
+	// ErrPermission is an access that the region's protections forbid.
+	ErrPermission = fault.ErrPermission
+	// ErrNotFound is an unknown name.
+	ErrNotFound = fault.ErrNotFound
+	// ErrStale is a key that its owner does not hold: closed, forged, or another agent's.
+	ErrStale = fault.ErrStale
+	// ErrBusy is a transfer that is already running, or an address or region that is in use.
+	ErrBusy = fault.ErrBusy
+	// ErrPeerLost is a peer that ended, closed the session, or stayed silent too long.
+	ErrPeerLost = fault.ErrPeerLost
+	// ErrUnreachable is a peer or a region to which no allowed route leads.
+	ErrUnreachable = fault.ErrUnreachable
+	// ErrAuth is a secret that the two agents do not share.
+	ErrAuth = fault.ErrAuth
+	// ErrClosed is an agent or peer that this side has closed.
+	ErrClosed = fault.ErrClosed
+	// ErrLimit is a size past ferry's limits, or a resource of the system that has run out.
+	ErrLimit = fault.ErrLimit
+	// ErrTruncated is a message longer than the buffer for it.
+	ErrTruncated = fault.ErrTruncated
+	// ErrWouldBlock is the answer of a call that does not wait, when it would have to.
+	ErrWouldBlock = fault.ErrWouldBlock
+)
+
+// Error is the type of ferry's errors, for [errors.As].
+type Error struct {
+	_ struct{}
+
+	// Op is the operation, such as "read" or "connect".
+	Op string
+	// Peer and Route are empty where they don't apply or are not known.
+	Peer, Route string
+	// Block is the first block at fault, counted through the request, or through the list for
+	// [NewList] and [Peer.Prepare]. It is -1 if no one block is.
+	Block int64
+	// Err is the cause.
+	Err error
+}
+
+func (e *Error) Error() string {
+	var text strings.Builder
+	text.WriteString("ferry: " + e.Op)
+	if e.Peer != "" {
+		fmt.Fprintf(&text, ", peer %q", e.Peer)
+	}
+	if e.Route != "" {
+		text.WriteString(", route " + e.Route)
+	}
+	if e.Block >= 0 {
+		fmt.Fprintf(&text, ", block %d", e.Block)
+	}
+	return fmt.Sprintf("%s: %v", &text, e.Err)
+}
+
+// Unwrap returns the cause.
+func (e *Error) Unwrap() error { return e.Err }
+
+func newError(op, peer, route string, cause error) error {
+	e := &Error{Op: op, Peer: peer, Route: route, Block: -1, Err: cause}
+	if at, ok := errors.AsType[*fault.AtBlock](cause); ok {
+		e.Block = at.Block
+	}
+	return e
+}
+
+func wrap(op string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return newError(op, "", "", err)
+}
+
+func (p *Peer) wrap(op string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return newError(op, p.Name(), "", err)
+}
+
+func (t *Transfer) wrap(err error) error {
+	if err == nil {
+		return nil
+	}
+	return newError(t.op.String(), t.peer.Name(), t.core.Stats().Route, err)
+}

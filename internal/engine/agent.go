@@ -1,0 +1,134 @@
+// Package engine is the library behind package ferry. It ties regions, sessions and routes together,
+// checks each request once, and sees a run through from Post to its notification.
+package engine
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/ferry/ferry/internal/fault"
+	"github.com/ferry/ferry/internal/mailbox"
+	"github.com/ferry/ferry/internal/region"
+	"github.com/ferry/ferry/internal/route"
+	"github.com/ferry/ferry/internal/session"
+	"github.com/ferry/ferry/internal/transport"
+)
+
+var errAgentClosed = fault.New(fault.ErrClosed, "the agent was closed")
+
+// Agent is behind ferry.Agent.
+type Agent struct {
+	cfg      Config
+	routes   route.Set
+	regions  *region.Table
+	endpoint *session.Endpoint
+	inbox    *mailbox.Inbox[Notification]
+	copiers  *transport.Pool
+	buffers  transport.Buffers
+	mappings atomic.Int64
+	self     *Peer
+	endSelf  context.CancelCauseFunc
+
+	mu sync.Mutex
+	// peers are by name, oldest first.
+	peers map[string][]*Peer
+}
+
+// New starts an agent.
+func New(cfg Config) (*Agent, error) {
+	routes, err := cfg.complete()
+	if err != nil {
+		return nil, err
+	}
+	a := &Agent{
+		cfg: cfg, routes: routes, regions: region.NewTable(), inbox: mailbox.NewInbox[Notification](),
+		copiers: transport.NewPool(cfg.CopyThreads), peers: map[string][]*Peer{},
+	}
+	a.endpoint, err = session.NewEndpoint(session.Config{
+		Name: cfg.Name, Listen: cfg.Listen, Secret: cfg.Secret, Timeout: cfg.PeerTimeout,
+		Routes: uint32(routes), Unix: routes&route.Shm != 0, TCP: routes.Has(route.TCP),
+		NewHandler: a.admit,
+	})
+	if err != nil {
+		return nil, err
+	}
+	ctx, end := context.WithCancelCause(context.Background())
+	a.self, a.endSelf = newPeer(ctx, a, a.Name(), route.Peer{Self: true}), end
+	a.endpoint.Start()
+	return a, nil
+}
+
+// Name returns the agent's name.
+func (a *Agent) Name() string { return a.endpoint.Name() }
+
+// Ticket returns the agent's ticket.
+func (a *Agent) Ticket() string { return a.endpoint.Ticket() }
+
+// Regions returns the agent's regions.
+func (a *Agent) Regions() *region.Table { return a.regions }
+
+// Self returns the agent as a peer.
+func (a *Agent) Self() *Peer { return a.self }
+
+// Connect returns the peer at a ticket or a host:port.
+func (a *Agent) Connect(ctx context.Context, where string) (*Peer, error) {
+	if ctx == nil {
+		return nil, errNilContext
+	}
+	s, err := a.endpoint.Connect(ctx, where)
+	switch {
+	case err != nil:
+		return nil, err
+	case s == nil:
+		return a.self, nil
+	}
+	return s.Handler().(*remote).peer, nil
+}
+
+func (a *Agent) admit(s *session.Session) session.Handler {
+	r := newRemote(a, s)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.peers[r.peer.name] = append(a.peers[r.peer.name], r.peer)
+	return r
+}
+
+func (a *Agent) forget(p *Peer) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.peers[p.name] = slices.DeleteFunc(a.peers[p.name], func(other *Peer) bool { return other == p }); len(a.peers[p.name]) == 0 {
+		delete(a.peers, p.name)
+	}
+}
+
+// Peer returns the newest live peer with a name.
+func (a *Agent) Peer(name string) (*Peer, bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, p := range slices.Backward(a.peers[name]) {
+		if p.Err() == nil {
+			return p, true
+		}
+	}
+	return a.self, name == a.self.name && a.self.Err() == nil
+}
+
+// Close ends the sessions and then revokes the regions, so that peers see a loss and not stale keys.
+func (a *Agent) Close() error {
+	ctx, cancel := context.WithTimeout(context.Background(), a.cfg.PeerTimeout)
+	defer cancel()
+	a.endSelf(errAgentClosed)
+	err := a.endpoint.Close(ctx, errAgentClosed)
+	a.inbox.Close(errAgentClosed)
+	if held := a.regions.Close(ctx, errAgentClosed); held != nil {
+		return cmp.Or(err, fault.New(fault.ErrBusy, "after %v: %w", a.cfg.PeerTimeout, held))
+	}
+	select {
+	case <-a.self.idle:
+	case <-ctx.Done():
+	}
+	return err
+}

@@ -1,0 +1,57 @@
+package engine
+
+import (
+	"cmp"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/ferry/ferry/internal/fault"
+	"github.com/ferry/ferry/internal/route"
+	"github.com/ferry/ferry/internal/sys"
+	"github.com/ferry/ferry/internal/wire"
+)
+
+// Config mirrors ferry.Config.
+type Config struct {
+	Name, Listen, Secret string
+	Transports           []string
+	PeerTimeout          time.Duration
+	CopyThreads          int
+	// Facade makes the one value by which callers know a peer.
+	Facade func(*Peer) any
+}
+
+const (
+	maxCopyThreads = 1024
+	maxPeerTimeout = 365 * 24 * time.Hour
+)
+
+// complete checks the configuration, fills in the defaults, and returns the usable routes.
+func (c *Config) complete() (route.Set, error) {
+	switch {
+	case len(c.Name) > wire.MaxAgentName:
+		return 0, fault.New(fault.ErrLimit, "a Name of %d bytes, and the most is %d", len(c.Name), wire.MaxAgentName)
+	case c.PeerTimeout < 0:
+		return 0, fault.New(fault.ErrInvalid, "PeerTimeout %v is negative", c.PeerTimeout)
+	case c.CopyThreads < 0:
+		return 0, fault.New(fault.ErrInvalid, "CopyThreads %d is negative", c.CopyThreads)
+	case c.CopyThreads > maxCopyThreads:
+		return 0, fault.New(fault.ErrLimit, "%d CopyThreads, and the most is %d", c.CopyThreads, maxCopyThreads)
+	}
+	c.Listen = cmp.Or(strings.TrimSpace(c.Listen), "127.0.0.1:0")
+	c.PeerTimeout = min(cmp.Or(c.PeerTimeout, 10*time.Second), maxPeerTimeout)
+	c.CopyThreads = cmp.Or(c.CopyThreads, min(runtime.GOMAXPROCS(0), 4))
+	allowed, err := route.Parse(c.Transports)
+	if err != nil {
+		return 0, err
+	}
+	available := route.Set(1 << route.TCP)
+	if sys.Linux {
+		available |= route.Shm
+	}
+	if allowed&available == 0 {
+		return 0, fault.New(fault.ErrInvalid, "Transports allows only %v, and this agent has drivers for %v", allowed, available)
+	}
+	return allowed & available, nil
+}

@@ -1,0 +1,79 @@
+package engine
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+
+	"github.com/ferry/ferry/internal/mailbox"
+	"github.com/ferry/ferry/internal/wire"
+)
+
+// creditStep is how much credit goes back at a time.
+const creditStep = 64 << 10
+
+// Notification is behind ferry.Notification.
+type Notification struct {
+	From *Peer
+	Data []byte
+}
+
+// Notify sends a notification, and waits for room if the peer has none.
+func (p *Peer) Notify(ctx context.Context, message []byte) error {
+	if err := cmp.Or(mailbox.Check(message), p.usable(ctx)); err != nil {
+		return err
+	}
+	if cost := mailbox.Cost(message); !p.credit.TryTake(cost) && !p.credit.Take(ctx, p.Done(), cost) {
+		return p.usable(ctx)
+	}
+	p.notifying.Lock()
+	defer p.notifying.Unlock()
+	return p.deliver(message)
+}
+
+// deliver hands over a notification for which credit was taken.
+func (p *Peer) deliver(message []byte) error {
+	if p.remote != nil {
+		return p.remote.session.Send(wire.Notify, message)
+	}
+	err := p.Err()
+	if err == nil {
+		p.agent.inbox.Put(Notification{p, bytes.Clone(message)})
+	}
+	return err
+}
+
+func (r *remote) notified(message []byte) error {
+	if r.unpaid.Add(mailbox.Cost(message)) > mailbox.Window {
+		return wire.Malformed("notifications past their credit")
+	}
+	r.peer.agent.inbox.Put(Notification{r.peer, bytes.Clone(message)})
+	return nil
+}
+
+// NextNotification waits for a notification.
+func (a *Agent) NextNotification(ctx context.Context) (Notification, error) {
+	if ctx == nil {
+		return Notification{}, errNilContext
+	}
+	return taken(a.inbox.Next(ctx))
+}
+
+// TryNotification returns a notification, or a bare ErrWouldBlock.
+func (a *Agent) TryNotification() (Notification, error) { return taken(a.inbox.Try()) }
+
+// taken gives a notification's credit back to its sender.
+func taken(n Notification, err error) (Notification, error) {
+	if err != nil {
+		return n, err
+	}
+	switch r, cost := n.From.remote, mailbox.Cost(n.Data); {
+	case r == nil:
+		n.From.credit.Give(cost)
+	case r.read.Add(cost) >= creditStep:
+		cost = r.read.Swap(0)
+		r.unpaid.Add(-cost)
+		r.session.SendNumber(wire.Credit, uint64(cost))
+	}
+	return n, nil
+}

@@ -1,0 +1,124 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/ferry/ferry/internal/fault"
+	"github.com/ferry/ferry/internal/grant"
+	"github.com/ferry/ferry/internal/hold"
+	"github.com/ferry/ferry/internal/mailbox"
+	"github.com/ferry/ferry/internal/route"
+	"github.com/ferry/ferry/internal/transport"
+	"github.com/ferry/ferry/internal/wire"
+)
+
+var (
+	errPeerClosed = fault.New(fault.ErrClosed, "the session was closed")
+	errNilContext = fault.New(fault.ErrInvalid, "the context is nil")
+)
+
+// Peer is behind ferry.Peer.
+type Peer struct {
+	agent  *Agent
+	name   string
+	facade any
+	routes route.Peer
+	// remote is nil for the agent itself.
+	remote *remote
+	// ctx ends with the session. That revokes runs, and idle closes when the last has ended.
+	ctx  context.Context
+	runs hold.Set
+	idle chan struct{}
+
+	writes transport.Writes
+	// storeRuns has a token for each run that uses a store.
+	storeRuns chan struct{}
+
+	credit mailbox.Credit
+	// notifying makes a notification's place in the stream and its run's end one step.
+	notifying sync.Mutex
+}
+
+func newPeer(ctx context.Context, a *Agent, name string, routes route.Peer) *Peer {
+	p := &Peer{
+		agent: a, name: name, routes: routes, ctx: ctx,
+		idle: make(chan struct{}), storeRuns: make(chan struct{}, grant.MaxStoreRuns),
+	}
+	p.facade = a.cfg.Facade(p)
+	context.AfterFunc(ctx, func() { p.runs.Revoke(p.Err(), func() { close(p.idle) }) })
+	return p
+}
+
+// Facade returns what Config.Facade made for the peer.
+func (p *Peer) Facade() any { return p.facade }
+
+// Name returns the other agent's name.
+func (p *Peer) Name() string { return p.name }
+
+// Done closes when the session ends.
+func (p *Peer) Done() <-chan struct{} { return p.ctx.Done() }
+
+// Err says why the session ended.
+func (p *Peer) Err() error { return context.Cause(p.ctx) }
+
+// usable says why an operation can't start.
+func (p *Peer) usable(ctx context.Context) error {
+	if ctx == nil {
+		return errNilContext
+	}
+	if err := p.Err(); err != nil {
+		return err
+	}
+	return ctx.Err()
+}
+
+// Close ends the session.
+func (p *Peer) Close() error {
+	if p.remote == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), p.agent.cfg.PeerTimeout)
+	defer cancel()
+	return p.remote.session.Close(ctx, errPeerClosed)
+}
+
+// Lookup returns the key of a named region.
+func (p *Peer) Lookup(ctx context.Context, name string) (wire.Key, error) {
+	if err := p.usable(ctx); err != nil {
+		return wire.Key{}, err
+	}
+	if len(name) > wire.MaxRegionName {
+		return wire.Key{}, fault.New(fault.ErrLimit, "a name of %d bytes, and the most is %d", len(name), wire.MaxRegionName)
+	}
+	if p.remote == nil {
+		return p.agent.regions.Lookup(name)
+	}
+	var key wire.Key
+	err := p.remote.session.Call(ctx, wire.Lookup, []byte(name), func(d *wire.Decoder) error {
+		key = d.Key()
+		return errors.Join(d.Err(), key.Check())
+	})
+	if err != nil {
+		return wire.Key{}, err
+	}
+	return key, nil
+}
+
+// Flush waits for the earlier WRITEs, and then for a round trip behind the earlier notifications.
+func (p *Peer) Flush(ctx context.Context) error {
+	if err := p.usable(ctx); err != nil {
+		return err
+	}
+	select {
+	case <-p.writes.Cut():
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-p.Done():
+	}
+	if p.remote == nil {
+		return p.Err()
+	}
+	return p.remote.ping(ctx)
+}

@@ -1,0 +1,55 @@
+package engine
+
+import (
+	"slices"
+	"time"
+
+	"github.com/ferry/ferry/internal/fault"
+	"github.com/ferry/ferry/internal/grant"
+	"github.com/ferry/ferry/internal/route"
+	"github.com/ferry/ferry/internal/wire"
+)
+
+// Stats is behind ferry.Stats.
+type Stats struct {
+	Bytes, Total int64
+	Elapsed      time.Duration
+	route.Explanation
+}
+
+// Stats describes the latest run.
+func (t *Transfer) Stats() Stats {
+	s := Stats{Total: t.plan.Bytes, Explanation: t.Estimate()}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if s.Bytes, s.Elapsed = t.moved.Load(), t.elapsed; t.running {
+		s.Elapsed = time.Since(t.posted)
+	}
+	return s
+}
+
+// Estimate explains the routes that are chosen, or that would be on what is known now.
+func (t *Transfer) Estimate() route.Explanation {
+	return t.peer.routes.Explain(t.targets(), t.load(), t.local.staged)
+}
+
+func (t *Transfer) targets() []route.Target {
+	keys := t.plan.Keys(fault.Remote)
+	if len(keys) == 0 { // a transfer of nothing goes by the session's best route
+		return []route.Target{{Kind: wire.Shared, Readable: true}}
+	}
+	if b := t.bound.Load(); b != nil {
+		return b.targets
+	}
+	imports := make([]*grant.Import, len(keys))
+	if remote := t.peer.remote; remote != nil {
+		imports, _ = remote.imports.Known(keys)
+	}
+	var targets []route.Target
+	for i, key := range keys {
+		if target := targetOf(key, imports[i]); !slices.Contains(targets, target) {
+			targets = append(targets, target)
+		}
+	}
+	return targets
+}

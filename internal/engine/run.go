@@ -1,0 +1,218 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/ferry/ferry/internal/fault"
+	"github.com/ferry/ferry/internal/hold"
+	"github.com/ferry/ferry/internal/mailbox"
+	"github.com/ferry/ferry/internal/session"
+	"github.com/ferry/ferry/internal/transport"
+	"github.com/ferry/ferry/internal/wire"
+)
+
+// bulkFrom is the size from which a run is striped, and written around the caches.
+const bulkFrom = 4 << 20
+
+// run is a transfer's current run. Post prepares it, and then one goroutine at a time owns it.
+//
+// It holds its peer and its regions on both sides. If any of those is revoked, the interrupt fires,
+// the run stops touching memory, and only then lets go.
+type run struct {
+	*Transfer
+	ctx       context.Context
+	notice    []byte
+	interrupt interrupt
+	job       transport.Job
+	// epoch keeps Flush waiting for a WRITE.
+	epoch *transport.Epoch
+
+	peerHold hold.Hold
+	// holds are on the local regions and then the remote ones. Each one's Tag is its index.
+	holds []hold.Hold
+	// background is execute, as a value made once.
+	background func()
+}
+
+func (r *run) init(t *Transfer) {
+	r.Transfer = t
+	r.holds = make([]hold.Hold, len(t.plan.Keys(fault.Local))+len(t.plan.Keys(fault.Remote)))
+	for i := range r.holds {
+		r.holds[i].Tag = i
+	}
+}
+
+// Revoked implements hold.User.
+func (r *run) Revoked(h *hold.Hold, cause error) bool {
+	if h != &r.peerHold {
+		cause = r.blameHold(h.Tag, cause)
+	}
+	r.interrupt.fire(cause)
+	return false
+}
+
+func (r *run) blameHold(tag int, cause error) error {
+	if local := len(r.local.all); tag >= local {
+		return fault.Region(fault.Remote, tag-local, cause)
+	}
+	return fault.Region(fault.Local, tag, cause)
+}
+
+func (r *run) hold(tag int, on *hold.Set) error {
+	return r.blameHold(tag, on.Acquire(&r.holds[tag], r))
+}
+
+func (r *run) releaseRegions() {
+	for i := range r.holds {
+		r.holds[i].Release()
+	}
+}
+
+// prepare takes the holds that need no peer. After an error it has changed nothing.
+func (r *run) prepare(ctx context.Context, message []byte) error {
+	r.interrupt.reset()
+	if err := r.peer.runs.Acquire(&r.peerHold, r); err != nil {
+		return err
+	}
+	for i, region := range r.local.all {
+		if err := r.hold(i, &region.Holds); err != nil {
+			r.releaseRegions()
+			r.peerHold.Release()
+			return err
+		}
+	}
+	r.ctx, r.notice, r.epoch = ctx, append(r.notice[:0], message...), nil
+	if r.op == wire.Write {
+		r.epoch = r.peer.writes.Begin()
+	}
+	return nil
+}
+
+// launch finishes a small one-sided run on the spot, and leaves any other to a goroutine.
+func (r *run) launch() {
+	if !transport.Small(r.plan.Bytes, r.plan.Blocks) || !r.bindAtOnce() {
+		if r.background == nil {
+			r.background = r.execute
+		}
+		go r.background()
+		return
+	}
+	switch err := r.move(); {
+	case err == nil && (len(r.notice) == 0 || r.peer.credit.TryTake(mailbox.Cost(r.notice))):
+		r.finish(nil)
+	case err != nil && !errors.Is(err, fault.ErrPeerLost):
+		r.conclude(err)
+	default:
+		go r.conclude(err)
+	}
+}
+
+func (r *run) execute() {
+	err := r.bind()
+	if err == nil {
+		err = r.move()
+	}
+	r.conclude(err)
+}
+
+// conclude follows the data, and may wait.
+func (r *run) conclude(err error) {
+	if cost := mailbox.Cost(r.notice); err == nil && len(r.notice) > 0 && !r.peer.credit.TryTake(cost) {
+		r.releaseRegions()
+		if !r.peer.credit.Take(r.ctx, r.interrupt.fired, cost) {
+			err = transport.ErrInterrupted
+		}
+	}
+	if err != nil {
+		err = r.explain(err)
+	}
+	r.finish(err)
+}
+
+// finish ends the run. On success it has the credit for its notification.
+func (r *run) finish(outcome error) {
+	if p := r.peer; outcome == nil && len(r.notice) > 0 {
+		p.notifying.Lock()
+		defer p.notifying.Unlock()
+	}
+	r.end(outcome, func(outcome error) error {
+		r.releaseRegions()
+		if outcome == nil && len(r.notice) > 0 {
+			outcome = r.peer.deliver(r.notice)
+		}
+		r.epoch.Release()
+		r.peerHold.Release()
+		r.ctx, r.job.Context = nil, nil
+		return outcome
+	})
+}
+
+// explain finds the true cause of a failure, and the block to blame.
+func (r *run) explain(err error) error {
+	if errors.Is(err, fault.ErrPeerLost) && !aboutRegion(err) {
+		// A route can see a peer's end before the session does. Let Peer.Err agree with the run.
+		select {
+		case <-r.peer.Done():
+		case <-r.ctx.Done():
+		case <-time.After(session.ResumeWindow):
+		}
+	}
+	err = cmp.Or(r.interrupt.err(), r.peer.Err(), r.ctx.Err(), err)
+	if reported, ok := err.(*wire.RemoteError); ok { //nolint:errorlint // a wrapped one is a store's
+		if i := slices.Index(r.bound.Load().laneHandles(), reported.Handle); i >= 0 {
+			err = &fault.InRegion{Side: fault.Remote, Region: uint32(i), Offset: reported.Offset, Err: err}
+		}
+	}
+	return r.plan.Blame(err)
+}
+
+// aboutRegion says whether the error is about a region, and so not about the session.
+func aboutRegion(err error) bool {
+	_, ok := errors.AsType[*fault.InRegion](err)
+	return ok
+}
+
+// move carries the data of a bound run. When it returns, no memory is being touched.
+func (r *run) move() error {
+	b := r.bound.Load()
+	for i, holds := range b.holds {
+		if err := r.hold(len(r.local.all)+i, holds); err != nil {
+			return err
+		}
+	}
+	if b.access != nil {
+		defer b.access.End()
+		if err := b.access.Begin(); err != nil {
+			return err
+		}
+	}
+	if b.staged {
+		return r.moveStaged(b)
+	}
+	if b.askFirst {
+		if err := r.askFirst(b); err != nil {
+			return err
+		}
+	}
+	for i := range b.passes {
+		p := &b.passes[i]
+		r.job.Work = r.work(r.ctx, b, p)
+		r.job.Plan, r.job.Filter, r.job.Progress = r.plan, p.filter, &r.moved
+		if err := p.carrier.Carry(&r.job); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *run) work(ctx context.Context, b *binding, p *pass) transport.Work {
+	bulk := r.plan.Bytes >= bulkFrom
+	return transport.Work{
+		Context: ctx, Interrupt: r.interrupt.fired, Op: r.op, Spread: bulk, Bulk: bulk,
+		Local: r.local.memory, Mover: p.mover, Handles: b.handles, Writes: r.epoch,
+	}
+}

@@ -1,0 +1,157 @@
+package engine
+
+import (
+	"context"
+	"net"
+	"os"
+	"sync"
+
+	"github.com/ferry/ferry/internal/grant"
+	"github.com/ferry/ferry/internal/route"
+	"github.com/ferry/ferry/internal/transport"
+	"github.com/ferry/ferry/internal/transport/lane"
+	"github.com/ferry/ferry/internal/transport/shm"
+	"github.com/ferry/ferry/internal/transport/tcp"
+	"github.com/ferry/ferry/internal/wire"
+)
+
+const (
+	// maxServers is well above the lanes that a peer opens.
+	maxServers = 128
+	// maxFenced bounds the numbers kept of lanes that were fenced while not being served.
+	maxFenced = 1 << 16
+)
+
+// servers are the goroutines that serve a peer's lanes.
+type servers struct {
+	workers sync.WaitGroup
+
+	mu      sync.Mutex
+	running map[uint64]*server
+	// fenced lanes must not be served: a fence can overtake its lane's handshake.
+	fenced  map[uint64]bool
+	lenders []*shm.Lender
+	stopped bool
+}
+
+type server struct {
+	stop context.CancelFunc
+	done chan struct{}
+}
+
+// Lane implements session.Handler.
+func (r *remote) Lane(l wire.Lane, conn net.Conn) {
+	unix, _ := conn.(*net.UnixConn)
+	var serve func(ctx context.Context)
+	switch routes := r.peer.routes; {
+	case l.Kind == wire.StreamLane && routes.Allows(route.TCP):
+		serve = func(ctx context.Context) { r.serveChunks(ctx, tcp.New(conn)) }
+	case l.Kind == wire.RingLane && unix != nil && routes.Allows(route.Ring):
+		serve = func(ctx context.Context) { r.serveRing(ctx, unix) }
+	case l.Kind == wire.ShareLane && unix != nil:
+		serve = func(ctx context.Context) { r.serveShare(ctx, unix) }
+	}
+	if serve == nil || !r.servers.start(l.ID, serve) {
+		conn.Close()
+	}
+}
+
+func (r *remote) serveChunks(ctx context.Context, pipe transport.Pipe) {
+	defer context.AfterFunc(ctx, pipe.Break)()
+	lane.Serve(pipe, grant.NewView(r.storeRuns), &r.peer.agent.buffers)
+}
+
+func (r *remote) serveRing(ctx context.Context, conn *net.UnixConn) {
+	stop := context.AfterFunc(ctx, func() { conn.Close() })
+	pipe, err := shm.AcceptPipe(conn)
+	if stop(); err == nil {
+		r.serveChunks(ctx, pipe)
+	}
+}
+
+func (r *remote) serveShare(_ context.Context, conn *net.UnixConn) {
+	lender, err := shm.NewLender(conn)
+	if err != nil {
+		return
+	}
+	r.servers.addLender(lender)
+	withFile, withAddress := r.peer.routes.Allows(route.Map), r.peer.routes.Allows(route.CMA)
+	lender.Serve(func(handle wire.Handle) (wire.Offer, *os.File) {
+		return r.exports.Offer(lender, handle, withFile, withAddress)
+	})
+}
+
+func (s *servers) start(id uint64, serve func(context.Context)) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.stopped || s.fenced[id] || s.running[id] != nil || len(s.running)+len(s.lenders) >= maxServers {
+		return false
+	}
+	if s.running == nil {
+		s.running = map[uint64]*server{}
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	one := &server{stop, make(chan struct{})}
+	s.running[id] = one
+	s.workers.Go(func() {
+		defer close(one.done)
+		defer stop()
+		serve(ctx)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.running, id)
+	})
+	return true
+}
+
+// addLender keeps a lender until the session ends, since marks outlast its lane's service.
+func (s *servers) addLender(lender *shm.Lender) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.lenders = append(s.lenders, lender); s.stopped {
+		lender.End()
+	}
+}
+
+// fence stops serving a lane, and calls done when nothing more from it can land.
+func (s *servers) fence(id uint64, done func()) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if one := s.running[id]; one != nil {
+		one.stop()
+		s.workers.Go(func() {
+			<-one.done
+			done()
+		})
+		return nil
+	}
+	if len(s.fenced) >= maxFenced {
+		return wire.Malformed("%d of its lanes have broken", maxFenced)
+	}
+	if s.fenced == nil {
+		s.fenced = map[uint64]bool{}
+	}
+	s.fenced[id] = true
+	done()
+	return nil
+}
+
+// stop comes before the exports are withdrawn, so that the peer blames the session and not its keys.
+func (s *servers) stop() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.stopped = true
+	for _, lender := range s.lenders {
+		lender.End()
+	}
+	for _, one := range s.running {
+		one.stop()
+	}
+}
+
+func (s *servers) close() {
+	s.workers.Wait()
+	for _, lender := range s.lenders {
+		lender.Close()
+	}
+}

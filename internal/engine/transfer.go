@@ -1,0 +1,183 @@
+package engine
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/ferry/ferry/internal/fault"
+	"github.com/ferry/ferry/internal/grant"
+	"github.com/ferry/ferry/internal/mailbox"
+	"github.com/ferry/ferry/internal/plan"
+	"github.com/ferry/ferry/internal/region"
+	"github.com/ferry/ferry/internal/wire"
+)
+
+var (
+	errNeverPosted = fault.New(fault.ErrInvalid, "the transfer has not been posted")
+	errRunning     = fault.New(fault.ErrBusy, "the transfer is already running")
+)
+
+// Transfer is behind ferry.Transfer. All that a run needs is made once and kept here, so that
+// posting again allocates nothing.
+type Transfer struct {
+	peer  *Peer
+	op    wire.Op
+	plan  *plan.Plan
+	local regions
+	// bound is set by the first run that resolves every remote key. A key never comes to mean
+	// another region, so it stays.
+	bound atomic.Pointer[binding]
+	run   run
+
+	mu      sync.Mutex
+	changed sync.Cond
+	message []byte
+	running bool
+	// ended counts the runs that have ended, and outcome is the last one's.
+	ended   uint64
+	outcome error
+	done    chan struct{}
+	posted  time.Time
+	elapsed time.Duration
+	moved   atomic.Int64
+}
+
+// regions are one side's, where that is this agent's.
+type regions struct {
+	all    []*region.Region
+	memory [][]byte
+	// staged says that some are stores, and ordered that one of those wants its batches in order.
+	staged, ordered bool
+}
+
+func findRegions(table *region.Table, side fault.Side, keys []wire.Key, op wire.Op) (regions, error) {
+	found := regions{all: make([]*region.Region, len(keys)), memory: make([][]byte, len(keys))}
+	for i, key := range keys {
+		r := table.Find(key)
+		if r == nil {
+			return regions{}, fault.Region(side, i, region.Stale(side, key))
+		}
+		found.all[i], found.memory[i] = r, r.Memory
+		found.staged = found.staged || r.Store != nil
+		found.ordered = found.ordered || r.Ordered&(1<<op) != 0
+	}
+	return found, nil
+}
+
+// NewTransfer checks all that can be known without the peer.
+func (p *Peer) NewTransfer(op wire.Op, local, remote plan.Choice, message []byte) (*Transfer, error) {
+	if op != wire.Read && op != wire.Write {
+		return nil, fault.New(fault.ErrInvalid, "Op must be Read or Write")
+	}
+	if err := cmp.Or(mailbox.Check(message), p.Err()); err != nil {
+		return nil, err
+	}
+	pairs, err := plan.New(local, remote)
+	if err != nil {
+		return nil, err
+	}
+	t := &Transfer{peer: p, op: op, plan: pairs, message: bytes.Clone(message), outcome: errNeverPosted}
+	if t.local, err = findRegions(p.agent.regions, fault.Local, pairs.Keys(fault.Local), op.Reverse()); err != nil {
+		return nil, pairs.Blame(err)
+	}
+	for _, side := range [...]fault.Side{fault.Local, fault.Remote} {
+		for i, key := range pairs.Keys(side) {
+			if err := grant.CheckRight(side, key, op); err != nil {
+				return nil, pairs.Blame(fault.Region(side, i, err))
+			}
+		}
+	}
+	t.changed.L = &t.mu
+	t.run.init(t)
+	return t, nil
+}
+
+// SetNotify sets the message of later runs. Post refuses one that is too long.
+func (t *Transfer) SetNotify(message []byte) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.message = append(t.message[:0], message...)
+}
+
+// Post starts a run.
+func (t *Transfer) Post(ctx context.Context) error {
+	if err := t.start(ctx); err != nil {
+		return err
+	}
+	t.run.launch()
+	return nil
+}
+
+// Run makes a run on the caller's goroutine.
+func (t *Transfer) Run(ctx context.Context) error {
+	if err := t.start(ctx); err != nil {
+		return err
+	}
+	t.run.execute()
+	return t.Wait()
+}
+
+func (t *Transfer) start(ctx context.Context) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.running {
+		return errRunning
+	}
+	if err := cmp.Or(mailbox.Check(t.message), t.peer.usable(ctx)); err != nil {
+		return err
+	}
+	if err := t.run.prepare(ctx, t.message); err != nil {
+		return t.plan.Blame(err)
+	}
+	t.running, t.done, t.posted = true, nil, time.Now()
+	t.moved.Store(0)
+	return nil
+}
+
+// end publishes a run's outcome. last runs under the lock, and may change it.
+func (t *Transfer) end(outcome error, last func(error) error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.outcome, t.running, t.elapsed = last(outcome), false, time.Since(t.posted)
+	t.ended++
+	if t.done != nil {
+		close(t.done)
+	}
+	t.changed.Broadcast()
+}
+
+// Wait returns the latest run's outcome.
+func (t *Transfer) Wait() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for before := t.ended; t.running && t.ended == before; {
+		t.changed.Wait()
+	}
+	return t.outcome
+}
+
+// Poll returns the latest run's outcome if it has one.
+func (t *Transfer) Poll() (ended bool, err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.running {
+		return false, nil
+	}
+	return true, t.outcome
+}
+
+// Done returns a channel that closes with the latest run. It is made only when asked for.
+func (t *Transfer) Done() <-chan struct{} {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.done == nil {
+		if t.done = make(chan struct{}); !t.running {
+			close(t.done)
+		}
+	}
+	return t.done
+}

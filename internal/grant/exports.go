@@ -1,0 +1,175 @@
+// Package grant keeps what one peer may do to this agent's regions, and what this agent may do to
+// that peer's. A key is resolved once into a grant, which both sides keep until its region closes
+// or the session ends.
+package grant
+
+import (
+	"maps"
+	"os"
+	"slices"
+	"sync"
+
+	"github.com/ferry/ferry/internal/fault"
+	"github.com/ferry/ferry/internal/hold"
+	"github.com/ferry/ferry/internal/region"
+	"github.com/ferry/ferry/internal/session"
+	"github.com/ferry/ferry/internal/sys"
+	"github.com/ferry/ferry/internal/transport/shm"
+	"github.com/ferry/ferry/internal/wire"
+)
+
+var errRevoked = fault.New(fault.ErrStale, "the region was closed")
+
+// Exports are the regions granted to one peer.
+type Exports struct {
+	session *session.Session
+	regions *region.Table
+
+	// mu is also what lanes hold, for reading, while they touch exported memory. Withdrawing an
+	// export therefore waits for the copies in progress, and none starts after.
+	mu       sync.RWMutex
+	byHandle map[wire.Handle]*export
+	// withdrawals lets a lane skip looking at each of its exports when nothing has changed.
+	withdrawals uint64
+}
+
+// export holds its region for as long as the peer may touch it.
+type export struct {
+	exports   *Exports
+	region    *region.Region
+	hold      hold.Hold
+	withdrawn bool
+	// lender is set once the peer has been offered one-sided access, under slot.
+	lender *shm.Lender
+	slot   uint32
+}
+
+// NewExports returns an empty table.
+func NewExports(s *session.Session, regions *region.Table) *Exports {
+	return &Exports{session: s, regions: regions, byHandle: map[wire.Handle]*export{}}
+}
+
+// Resolve answers a Resolve call. Only the session's reader calls it.
+func (e *Exports) Resolve(call session.Call, keys []wire.Key) {
+	found := make([]*export, len(keys))
+	for i, key := range keys {
+		if r := e.regions.Find(key); r != nil {
+			found[i] = e.export(r)
+		}
+	}
+	// Replying under the lock puts any Revoke after the grant that it ends.
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	grants := make([]wire.Grant, len(keys))
+	for i, x := range found {
+		if x != nil && !x.withdrawn {
+			grants[i] = wire.Grant{Handle: x.region.Handle(), Kind: x.region.Kind, Ordered: x.region.Ordered}
+		}
+	}
+	var reply wire.Encoder
+	reply.Grants(grants)
+	e.session.Reply(call, nil, reply)
+}
+
+func (e *Exports) export(r *region.Region) *export {
+	e.mu.RLock()
+	x := e.byHandle[r.Handle()]
+	e.mu.RUnlock()
+	if x != nil {
+		return x
+	}
+	x = &export{exports: e, region: r}
+	if r.Holds.Acquire(&x.hold, x) != nil {
+		return nil
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if !x.withdrawn {
+		e.byHandle[r.Handle()] = x
+	}
+	return x
+}
+
+// Revoked implements hold.User.
+func (x *export) Revoked(*hold.Hold, error) bool { return x.withdraw(true) }
+
+// withdraw returns true if the caller should release the hold. Otherwise that happens later.
+func (x *export) withdraw(tell bool) bool {
+	e := x.exports
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if x.withdrawn {
+		return false
+	}
+	x.withdrawn = true
+	e.withdrawals++
+	delete(e.byHandle, x.region.Handle())
+	unused := x.lender == nil || x.lender.Revoke(x.slot, x.hold.Release)
+	if tell {
+		e.session.SendNumber(wire.Revoke, uint64(x.region.Handle()))
+	}
+	return unused
+}
+
+// find needs the lock.
+func (e *Exports) find(handle wire.Handle, op wire.Op) (*export, error) {
+	x := e.byHandle[handle]
+	if x == nil {
+		return nil, errRevoked
+	}
+	return x, CheckRight(fault.Remote, x.region.Key(), op)
+}
+
+// CheckRight refuses an op that a key's protections forbid on that side.
+func CheckRight(side fault.Side, key wire.Key, op wire.Op) error {
+	need := op.LocalRight()
+	if side == fault.Remote {
+		need = op.RemoteRight()
+	}
+	if key.Prot&need == 0 {
+		return fault.New(fault.ErrPermission, "a %v needs %v of its %v region, which has only %v", op, need, side, key.Prot)
+	}
+	return nil
+}
+
+// Offer gives one-sided access to an export, and a descriptor for the caller to close if withFile.
+func (e *Exports) Offer(lender *shm.Lender, handle wire.Handle, withFile, withAddress bool) (wire.Offer, *os.File) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	x := e.byHandle[handle]
+	if x == nil || x.lender != nil {
+		return wire.Offer{}, nil
+	}
+	r := x.region
+	offer := wire.Offer{WhyNoFile: r.WhyPrivate, Lazy: r.Lazy}
+	if offer.Slot, offer.Generation = lender.NewSlot(); offer.Slot == 0 {
+		return offer, nil
+	}
+	x.lender, x.slot = lender, offer.Slot
+	if r.Key().Prot&wire.RemoteRead == 0 {
+		return offer, nil
+	}
+	if withAddress {
+		offer.Address = uint64(sys.Address(r.Memory))
+	}
+	if !withFile || r.File == nil {
+		return offer, nil
+	}
+	file, err := sys.Duplicate(r.File) // the region's own may be closed before this one is sent
+	if err != nil {
+		offer.WhyNoFile = "the peer can't pass its descriptor: " + err.Error()
+	}
+	return offer, file
+}
+
+// Close withdraws everything. Regions that the peer has marked stay held until it lets go or dies.
+func (e *Exports) Close() {
+	e.mu.RLock()
+	all := slices.Collect(maps.Values(e.byHandle))
+	e.mu.RUnlock()
+	for _, x := range all {
+		if x.withdraw(false) {
+			x.hold.Release()
+		}
+	}
+}

@@ -1,0 +1,109 @@
+// Package stage moves blocks to and from stores: it opens them for a run, feeds them batches from
+// several goroutines, and commits or aborts them.
+package stage
+
+import (
+	"context"
+	"fmt"
+	"runtime/debug"
+
+	"github.com/ferry/ferry/internal/fault"
+	"github.com/ferry/ferry/internal/plan"
+	"github.com/ferry/ferry/internal/region"
+	"github.com/ferry/ferry/internal/wire"
+)
+
+// Runs are the opened stores of one side of a run, by region. Memory has nil.
+type Runs []region.StoreRun
+
+// shield keeps a store's panic, or a fault in the memory given to it, from ending the process: a
+// peer can make a store run at any time.
+func shield(call func() error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		switch r := recover().(type) {
+		case nil:
+		case interface{ Addr() uintptr }:
+			err = fault.New(fault.ErrOutOfRange, "memory fault in a store's copy: a mapping has shrunk, is gone or forbids the access")
+		default:
+			err = fmt.Errorf("the store panicked: %v", r)
+		}
+	}()
+	return call()
+}
+
+// Begin opens a store.
+func Begin(ctx context.Context, store region.Store, op wire.Op, use plan.Footprint) (region.StoreRun, error) {
+	var run region.StoreRun
+	err := shield(func() (err error) {
+		if err = ctx.Err(); err == nil {
+			run, err = store.Begin(ctx, op, use.Bytes, use.End)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return run, nil
+}
+
+// Place is extents and the memory that they lie in.
+type Place struct {
+	Memory  [][]byte
+	Extents []wire.Extent
+}
+
+// Packed lays ranges as long as the extents end to end in a buffer.
+func Packed(buffer []byte, like []wire.Extent) Place {
+	extents := make([]wire.Extent, len(like))
+	offset := int64(0)
+	for i, x := range like {
+		extents[i] = wire.Extent{Offset: offset, Len: x.Len}
+		offset += int64(x.Len)
+	}
+	return Place{[][]byte{buffer}, extents}
+}
+
+// Move pairs extents of the stores with those of a place, and gives each store its pieces at once.
+func (runs Runs) Move(ctx context.Context, side fault.Side, extents []wire.Extent, place Place) error {
+	var order []uint32
+	pieces := map[uint32][]region.Piece{}
+	for i, x := range extents {
+		if pieces[x.Region] == nil {
+			order = append(order, x.Region)
+		}
+		at := place.Extents[i]
+		data := place.Memory[at.Region][at.Offset:][:at.Len:at.Len]
+		pieces[x.Region] = append(pieces[x.Region], region.Piece{Offset: x.Offset, Data: data})
+	}
+	for _, store := range order {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if err := shield(func() error { return runs[store].Move(ctx, pieces[store]) }); err != nil {
+			return &fault.InRegion{Side: side, Region: store, Offset: pieces[store][0].Offset, Err: err}
+		}
+	}
+	return nil
+}
+
+// End commits the stores, until there is a failure, and aborts the rest. It returns that failure.
+func (runs Runs) End(ctx context.Context, side fault.Side, failure error) error {
+	for i, run := range runs {
+		if run == nil {
+			continue
+		}
+		if failure == nil {
+			failure = ctx.Err()
+		}
+		if failure == nil {
+			failure = fault.Region(side, i, shield(func() error { return run.Commit(ctx) }))
+			continue
+		}
+		_ = shield(func() error {
+			run.Abort()
+			return nil
+		})
+	}
+	return failure
+}
