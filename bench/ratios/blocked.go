@@ -1,0 +1,36 @@
+package main
+
+import (
+	"context"
+
+	"github.com/ferry/ferry/internal/kvbench"
+)
+
+func (b *bench) blocked(ctx context.Context) ([]table, error) {
+	t := table{
+		title:   "How long the caller is blocked",
+		note:    "NewTransfer plus Post of 40,960 blocks of 4 KiB, over 160 regions.",
+		columns: []string{"Case", "Op", "Route", "Median ms", "Target", "Met", "Worst ms"},
+	}
+	for _, c := range b.casesWithTargets() {
+		w := kvbench.Workload{Shape: tensorParallel, Memory: c.memory, Pool: poolSize}
+		err := b.withPair(ctx, b.config(c), w, func(p pair) error {
+			for _, op := range b.ops {
+				rounds, err := p.samples(ctx, op, b.rounds)
+				if err != nil {
+					return err
+				}
+				worst := 0.0
+				for _, s := range rounds {
+					worst = max(worst, s.blockedMs())
+				}
+				t.add(c, op, routes(rounds), atMost(1).judge(medianOf(rounds, sample.blockedMs)), worst)
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return []table{t}, nil
+}

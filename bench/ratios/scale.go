@@ -1,0 +1,68 @@
+package main
+
+import (
+	"context"
+
+	"github.com/ferry/ferry"
+	"github.com/ferry/ferry/internal/kvbench"
+)
+
+const (
+	// scalePool is the same for every size, so that the processor's cache helps none of them.
+	scalePool = 512 << 20
+	// indexBytes is what a block's two indices take in the caller's hands.
+	indexBytes = 16
+)
+
+var (
+	scaleBase = kvbench.Shape{Name: "base", Regions: 16, Block: 4 << 10, FarStride: 4 << 10, Moved: 400}
+	tenfold   = []kvbench.Shape{
+		{Name: "blocks", Regions: 16, Block: 4 << 10, FarStride: 4 << 10, Moved: 4000},
+		{Name: "regions", Regions: 160, Block: 4 << 10, FarStride: 4 << 10, Moved: 400},
+		{Name: "bytes", Regions: 16, Block: 40 << 10, FarStride: 40 << 10, Moved: 400},
+	}
+)
+
+func (b *bench) scale(ctx context.Context) ([]table, error) {
+	t := table{
+		title: "Ten times the work",
+		note: "Against 400 blocks of 4 KiB in each of 16 regions: ten times the blocks in each region, the regions, " +
+			"or the bytes in each block. Memory is how much more both processes allocate on the heap for a warm " +
+			"transfer, and its target is the size of that transfer's indices.",
+		columns: []string{"Case", "Op", "Ten times the", "Route", "Base ms", "ms", "Time ratio", "Time target", "Time met",
+			"More KiB", "Memory target", "Memory met"},
+	}
+	for _, c := range b.casesWithTargets() {
+		base, err := b.sampleShape(ctx, c, scaleBase)
+		if err != nil {
+			return nil, err
+		}
+		for _, shape := range tenfold {
+			large, err := b.sampleShape(ctx, c, shape)
+			if err != nil {
+				return nil, err
+			}
+			for _, op := range b.ops {
+				baseMs, ms := medianOf(base[op], sample.elapsedMs), medianOf(large[op], sample.elapsedMs)
+				moreKiB := medianOf(large[op], sample.heapKiB) - medianOf(base[op], sample.heapKiB)
+				indexKiB := float64(shape.Regions*shape.Moved*indexBytes) / 1024
+				t.add(c, op, shape, routes(large[op]), baseMs, ms, atMost(12).judge(ms/baseMs), atMost(indexKiB).judge(moreKiB))
+			}
+		}
+	}
+	return []table{t}, nil
+}
+
+func (b *bench) sampleShape(ctx context.Context, c benchCase, shape kvbench.Shape) (map[ferry.Op][]sample, error) {
+	rounds := map[ferry.Op][]sample{}
+	w := kvbench.Workload{Shape: shape, Memory: c.memory, Pool: scalePool}
+	err := b.withPair(ctx, b.config(c), w, func(p pair) (err error) {
+		for _, op := range b.ops {
+			if rounds[op], err = p.samples(ctx, op, b.rounds); err != nil {
+				break
+			}
+		}
+		return err
+	})
+	return rounds, err
+}

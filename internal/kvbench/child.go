@@ -1,0 +1,116 @@
+package kvbench
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"time"
+
+	"github.com/ferry/ferry"
+)
+
+// A Child is a second process that serves as the far side.
+//
+// Its configuration, which may hold the secret, goes down its standard input, and it ends when
+// that is closed. The system does that when the parent dies, however it dies.
+type Child struct {
+	Ticket   string
+	cmd      *exec.Cmd
+	lifeline io.Closer
+	stderr   strings.Builder
+}
+
+// StartChild runs this program again, with arguments that must lead it to [RunChild].
+func StartChild(cfg ferry.Config, args ...string) (*Child, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, fmt.Errorf("starting the second process: %w", err)
+	}
+	c := &Child{cmd: exec.Command(self, args...)}
+	c.cmd.Stderr = &c.stderr
+	stdin, stdinErr := c.cmd.StdinPipe()
+	stdout, stdoutErr := c.cmd.StdoutPipe()
+	if err = errors.Join(stdinErr, stdoutErr); err == nil {
+		err = c.cmd.Start()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("starting the second process: %w", err)
+	}
+	c.lifeline = stdin
+	if err = gob.NewEncoder(stdin).Encode(cfg); err == nil {
+		_, err = fmt.Fscanln(stdout, &c.Ticket)
+	}
+	if err != nil {
+		return nil, cmp.Or(c.Close(), fmt.Errorf("the second process gave no ticket: %w", err))
+	}
+	return c, nil
+}
+
+// Close ends the process and waits for it. If it failed, the error has what it said.
+func (c *Child) Close() error {
+	_ = c.lifeline.Close() // Wait tells what matters
+	stuck := time.AfterFunc(closeTimeout, func() { _ = c.cmd.Process.Kill() })
+	defer stuck.Stop()
+	if err := c.cmd.Wait(); err != nil {
+		return fmt.Errorf("the second process: %s", cmp.Or(strings.TrimSpace(c.stderr.String()), err.Error()))
+	}
+	return nil
+}
+
+// RunChild is the whole life of a process that [StartChild] started.
+func RunChild(ctx context.Context, stdin io.Reader, stdout io.Writer) error {
+	lifeline := bufio.NewReader(stdin)
+	var cfg ferry.Config
+	if err := gob.NewDecoder(lifeline).Decode(&cfg); err != nil {
+		return fmt.Errorf("reading the parent's configuration: %w", err)
+	}
+	agent, err := ferry.New(cfg)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		_, _ = io.Copy(io.Discard, lifeline) // an error means the same as the end
+		cancel()
+	}()
+	err = Serve(ctx, agent, maxPool, func() error {
+		_, err := fmt.Fprintln(stdout, agent.Ticket())
+		return err
+	})
+	return errors.Join(err, agent.Close())
+}
+
+// WithChild hands use a client of a new second process. Only that one listens on cfg.Listen.
+func WithChild(ctx context.Context, cfg ferry.Config, args []string, use func(*Client) error) error {
+	nearConfig := cfg
+	nearConfig.Listen = ""
+	return WithAgent(nearConfig, func(agent *ferry.Agent) error {
+		child, err := StartChild(cfg, args...)
+		if err != nil {
+			return err
+		}
+		client, err := Connect(ctx, agent, child.Ticket)
+		if err == nil {
+			err = use(client)
+		}
+		// A child's crash explains more than the lost peer that follows from it.
+		return cmp.Or(ctx.Err(), child.Close(), err)
+	})
+}
+
+// WithAgent starts an agent, uses it and closes it.
+func WithAgent(cfg ferry.Config, use func(*ferry.Agent) error) error {
+	agent, err := ferry.New(cfg)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(use(agent), agent.Close())
+}

@@ -1,0 +1,129 @@
+package kvbench
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"github.com/ferry/ferry"
+)
+
+// closeTimeout bounds the wait for a peer that has stopped in the middle of a copy.
+const closeTimeout = 10 * time.Second
+
+// A pool is one side's regions.
+type pool struct {
+	workload Workload
+	side     side
+	regions  []*ferry.Region
+	// mapping backs the regions of Register memory.
+	mapping []byte
+}
+
+// openPool makes the regions and fills them, which also faults in the pages that rounds use.
+func openPool(agent *ferry.Agent, w Workload, s side, content pattern) (*pool, error) {
+	p := &pool{workload: w, side: s}
+	if err := p.makeRegions(agent); err != nil {
+		return nil, errors.Join(err, p.close())
+	}
+	p.fill(content)
+	return p, nil
+}
+
+func (p *pool) makeRegions(agent *ferry.Agent) (err error) {
+	w, l := p.workload, p.workload.layout(p.side)
+	size := l.listed * l.stride
+	var private []byte
+	switch w.Memory {
+	case Alloc:
+	case Heap:
+		private = make([]byte, w.Regions*size)
+	case Register:
+		if p.mapping, err = mapPrivate(w.Regions * size); err != nil {
+			return fmt.Errorf("mapping %s: %w", byteCount(int64(w.Regions*size)), err)
+		}
+		private = p.mapping
+	default:
+		return fmt.Errorf("unknown memory %q", w.Memory)
+	}
+	for i := range w.Regions {
+		var region *ferry.Region
+		if w.Memory == Alloc {
+			region, err = agent.Alloc(int64(size), &ferry.RegionOptions{Lazy: l.listed > l.used})
+		} else {
+			region, err = agent.Register(private[i*size:][:size], nil)
+		}
+		if err != nil {
+			return err
+		}
+		p.regions = append(p.regions, region)
+	}
+	return nil
+}
+
+func (p *pool) keys() []ferry.Key {
+	keys := make([]ferry.Key, len(p.regions))
+	for i, region := range p.regions {
+		keys[i] = region.Key()
+	}
+	return keys
+}
+
+// list numbers one side's blocks, with a strided span for each region.
+func (w Workload) list(s side, keys []ferry.Key) (*ferry.List, error) {
+	l, spans := w.layout(s), make([]ferry.Span, len(keys))
+	for i, key := range keys {
+		spans[i] = ferry.Span{Key: key, Len: int64(w.Block), Stride: int64(l.stride), Count: int64(l.listed)}
+	}
+	return ferry.NewList(spans...)
+}
+
+func (p *pool) fill(content pattern) {
+	l := p.workload.layout(p.side)
+	for i, region := range p.regions {
+		content.fill(region.Bytes()[:l.used*l.stride], i)
+	}
+}
+
+// check compares every byte that a round should have brought here with the source's pattern.
+//
+// It then spoils each block, so that a later round which draws the same pair can't pass without
+// moving it. One byte is enough, and leaves few dirty cache lines to slow the next round down.
+func (p *pool) check(seed uint64, source pattern) error {
+	w := p.workload
+	here, there := w.layout(p.side), w.layout(p.side.other())
+	sources := w.draw(p.side.other(), seed)
+	for i, pick := range w.draw(p.side, seed) {
+		region, offset := here.locate(pick)
+		block := p.regions[region].Bytes()[offset:][:w.Block]
+		sourceRegion, sourceOffset := there.locate(sources[i])
+		if at := source.firstMismatch(block, sourceRegion, sourceOffset); at >= 0 {
+			return fmt.Errorf("wrong bytes in block %d, at offset %d of region %d", i, offset+at, region)
+		}
+		block[0] = ^block[0]
+	}
+	return nil
+}
+
+// close gives the memory back to the system, so that pools in a row don't add up.
+func (p *pool) close() error {
+	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
+	defer cancel()
+	var failed error
+	for _, region := range p.regions {
+		if err := region.Close(ctx); failed == nil {
+			failed = err
+		}
+	}
+	if failed != nil {
+		return failed // a peer may still touch the mapping, so it stays
+	}
+	if p.mapping != nil {
+		failed = unmapPrivate(p.mapping)
+	}
+	p.regions, p.mapping = nil, nil
+	debug.FreeOSMemory()
+	return failed
+}

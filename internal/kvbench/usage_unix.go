@@ -1,0 +1,14 @@
+//go:build unix
+
+package kvbench
+
+import (
+	"syscall"
+	"time"
+)
+
+func cpuTime() (time.Duration, error) {
+	var usage syscall.Rusage
+	err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano()), err
+}
