@@ -35,6 +35,8 @@ func newRootCommand() *cobra.Command {
 	}
 	flags := &agentFlags{}
 	flags.addTo(root)
+	root.AddCommand(newServeCommand(flags), newPullCommand(flags))
+	root.AddCommand(newBenchCommand(flags))
 	return root
 }
 

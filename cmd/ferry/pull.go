@@ -1,0 +1,78 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ferry/ferry"
+	"github.com/ferry/ferry/internal/folder/client"
+	"github.com/ferry/ferry/internal/folder/disk"
+	"github.com/ferry/ferry/internal/folder/report"
+)
+
+func newPullCommand(flags *agentFlags) *cobra.Command {
+	return &cobra.Command{
+		Use:   "pull [TICKET] DIR",
+		Short: "Copy a served folder",
+		Long: `Pull copies the folder of a "ferry serve" into DIR, checks it with xxh3, and succeeds when
+the data is on disk. Run again, it fetches only what is missing or different.
+Without TICKET it uses $FERRY_TICKET, which other users can't see in the list of processes.`,
+		Example: `  ferry pull "$ticket" ./model
+  FERRY_TICKET=$ticket ferry pull ./model`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ticket, dir, err := pullArguments(args, os.Getenv("FERRY_TICKET"))
+			if err != nil {
+				return err
+			}
+			err = pull(cmd, flags, ticket, dir)
+			if err != nil && cmd.Context().Err() != nil {
+				return errors.New("interrupted; run the pull again to resume")
+			}
+			return err
+		},
+	}
+}
+
+func pullArguments(args []string, fromEnvironment string) (ticket, dir string, err error) {
+	switch len(args) {
+	case 1:
+		ticket, dir = fromEnvironment, args[0]
+	case 2:
+		ticket, dir = args[0], args[1]
+	}
+	// Mail and terminals break a long word across lines.
+	ticket = strings.Join(strings.Fields(ticket), "")
+	if ticket == "" || dir == "" || strings.TrimSpace(dir) == ticket {
+		return "", "", errors.New("pull needs a ticket and a folder: ferry pull TICKET DIR, or FERRY_TICKET=TICKET ferry pull DIR")
+	}
+	return ticket, dir, nil
+}
+
+func pull(cmd *cobra.Command, flags *agentFlags, ticket, dir string) error {
+	began := time.Now()
+	config, err := flags.config()
+	if err != nil {
+		return err
+	}
+	// The agent ends with the process. Closing it would wait for a server that has stopped.
+	agent, err := ferry.New(config)
+	if err != nil {
+		return err
+	}
+	served, err := client.Connect(cmd.Context(), agent, ticket)
+	if err != nil {
+		return err
+	}
+	destination := disk.NewDestination(dir)
+	defer destination.Close()
+
+	progress := report.New(cmd.OutOrStdout(), served.Manifest, &served.Progress, began)
+	if err := progress.During(func() error { return served.Pull(cmd.Context(), destination) }); err != nil {
+		return err
+	}
+	return progress.Conclude()
+}
