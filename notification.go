@@ -2,6 +2,7 @@ package ferry
 
 import (
 	"context"
+	"errors"
 
 	"github.com/ferry/ferry/internal/engine"
 )
@@ -33,10 +34,10 @@ func (a *Agent) TryNotification() (Notification, error) {
 }
 
 func notification(n engine.Notification, err error) (Notification, error) {
-	switch {
-	case err == nil:
+	if err == nil {
 		return Notification{From: facade(n.From), Data: n.Data}, nil
-	case err == ErrWouldBlock: //nolint:errorlint // bare, so that polling allocates nothing
+	}
+	if errors.Is(err, ErrWouldBlock) { // left bare, so that polling allocates nothing
 		return Notification{}, err
 	}
 	return Notification{}, wrap("receive notification", err)

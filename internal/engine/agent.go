@@ -45,7 +45,7 @@ func New(cfg Config) (*Agent, error) {
 	}
 	a := &Agent{
 		cfg: cfg, routes: routes, regions: region.NewTable(), inbox: mailbox.NewInbox[Notification](),
-		copiers: transport.NewPool(cfg.CopyThreads), peers: map[string][]*Peer{},
+		peers: map[string][]*Peer{},
 	}
 	a.endpoint, err = session.NewEndpoint(session.Config{
 		Name: cfg.Name, Listen: cfg.Listen, Secret: cfg.Secret, Timeout: cfg.PeerTimeout,
@@ -55,6 +55,7 @@ func New(cfg Config) (*Agent, error) {
 	if err != nil {
 		return nil, err
 	}
+	a.copiers = transport.NewPool(cfg.CopyThreads)
 	ctx, end := context.WithCancelCause(context.Background())
 	a.self, a.endSelf = newPeer(ctx, a, a.Name(), route.Peer{Self: true}), end
 	a.endpoint.Start()
@@ -123,6 +124,7 @@ func (a *Agent) Close() error {
 	a.endSelf(errAgentClosed)
 	err := a.endpoint.Close(ctx, errAgentClosed)
 	a.inbox.Close(errAgentClosed)
+	a.copiers.Close()
 	if held := a.regions.Close(ctx, errAgentClosed); held != nil {
 		return cmp.Or(err, fault.New(fault.ErrBusy, "after %v: %w", a.cfg.PeerTimeout, held))
 	}

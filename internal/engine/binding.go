@@ -164,12 +164,13 @@ func (b *binding) assign(region int, target route.Target, chosen route.Route) {
 func (t *Transfer) publish(b *binding) {
 	for i := range b.passes {
 		p := &b.passes[i]
-		switch p.carrier = t.peer.agent.copiers; {
-		case p.route == route.Self:
+		p.carrier = t.peer.agent.copiers
+		switch p.route {
+		case route.Self:
 			p.mover = transport.Memory(b.own.memory)
-		case p.route == route.Map:
+		case route.Map:
 			p.mover = shm.Mapped{Access: b.access}
-		case p.route == route.CMA:
+		case route.CMA:
 			p.mover = shm.CrossMemory{Access: b.access}
 		default:
 			p.carrier = t.peer.remote.lanesFor(p.staged)

@@ -16,10 +16,11 @@ const blocksPerMark = 64
 func (p *Plan) pair() error {
 	local, remote := p.sides[fault.Local].list, p.sides[fault.Remote].list
 	whole := p.sides[fault.Local].picks == nil && p.sides[fault.Remote].picks == nil
+	mayMerge := whole && local.dense && remote.dense
 	switch {
 	case p.Blocks == 0:
 		return nil
-	case local.uniform >= 0 && local.uniform == remote.uniform && !(whole && local.dense && remote.dense):
+	case local.uniform >= 0 && local.uniform == remote.uniform && !mayMerge:
 		if p.uniform = local.uniform; p.uniform > MaxBytes/p.Blocks {
 			return tooManyBytes()
 		}

@@ -69,3 +69,9 @@ func PeerProcess(*net.UnixConn) *Process { return &Process{} }
 func (*Process) Wait() bool              { return false }
 func (*Process) Lifeline() func() bool   { return func() bool { return true } }
 func (*Process) Close()                  {}
+
+type PollerYield struct{}
+
+func NewPollerYield() *PollerYield { return nil }
+func (*PollerYield) Yield() bool   { return false }
+func (*PollerYield) Close()        {}

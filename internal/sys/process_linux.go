@@ -38,7 +38,7 @@ func PeerProcess(conn *net.UnixConn) *Process {
 func ready(fd int, events int16) bool {
 	poll := [1]unix.PollFd{{Fd: int32(fd), Events: events}}
 	for {
-		if n, err := unix.Poll(poll[:], 0); err != unix.EINTR { //nolint:errorlint // a bare errno
+		if n, err := unix.Poll(poll[:], 0); err != unix.EINTR {
 			return n > 0
 		}
 	}

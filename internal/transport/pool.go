@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"runtime"
 	"sync"
 
 	"github.com/ferry/ferry/internal/fault"
@@ -30,6 +31,8 @@ type Pool struct {
 	queue   Queue
 	threads int
 	work    func()
+	// poller is set if the threads can take every processor, and so leave none to watch the network.
+	poller *sys.PollerYield
 
 	mu      sync.Mutex
 	running int
@@ -40,8 +43,14 @@ type Pool struct {
 func NewPool(threads int) *Pool {
 	p := &Pool{threads: threads, queue: Queue{Limits: Limits{Bytes: 512 << 10, Blocks: sys.MaxVector}}}
 	p.work = p.drain // a method value made once, so that starting a thread allocates nothing
+	if threads >= runtime.GOMAXPROCS(0) {
+		p.poller = sys.NewPollerYield()
+	}
 	return p
 }
+
+// Close frees the pool's descriptor. Jobs that are still there go on to their end.
+func (p *Pool) Close() { p.poller.Close() }
 
 // Carry implements Carrier.
 func (p *Pool) Carry(j *Job) error {
@@ -88,7 +97,7 @@ func (p *Pool) putScratch(scratch *Scratch) {
 
 func (p *Pool) drain() {
 	scratch := p.takeScratch()
-	var pacer Pacer
+	pacer := Pacer{Poller: p.poller}
 	for {
 		for p.queue.Claim(&scratch.chunk) {
 			scratch.move()
