@@ -44,7 +44,11 @@ func (h Holdings) addGoroutines() {
 }
 
 func (h Holdings) addDescriptors() {
-	// Opening the folder also starts Go's poller, whose descriptors stay for good.
+	// A pipe starts Go's poller, whose descriptors stay for good.
+	if r, w, err := os.Pipe(); err == nil {
+		r.Close()
+		w.Close()
+	}
 	entries, _ := os.ReadDir("/proc/self/fd")
 	for _, entry := range entries {
 		if target, err := os.Readlink("/proc/self/fd/" + entry.Name()); err == nil {
