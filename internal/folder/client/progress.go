@@ -16,6 +16,7 @@ const maxRoutes = 8
 type Progress struct {
 	mu             sync.Mutex
 	received, held int64
+	files          int64
 	routes         []string
 	offeredRoute   string
 }
@@ -27,6 +28,13 @@ func (p *Progress) Bytes() (received, held int64) {
 	return p.received, p.held
 }
 
+// Files counts the files whose last part has been stored.
+func (p *Progress) Files() int64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.files
+}
+
 // Route returns the routes that the data took, joined by "+", or the one that it would have taken.
 func (p *Progress) Route() string {
 	p.mu.Lock()
@@ -34,10 +42,13 @@ func (p *Progress) Route() string {
 	return cmp.Or(strings.Join(p.routes, "+"), p.offeredRoute)
 }
 
-func (p *Progress) add(parts []folder.Part, routes string) {
+func (p *Progress) add(manifest folder.Manifest, parts []folder.Part, routes string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, part := range parts {
+		if part.Offset+int64(len(part.Data)) == manifest[part.File].Size {
+			p.files++
+		}
 		if part.Held {
 			p.held += int64(len(part.Data))
 		} else {

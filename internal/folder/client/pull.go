@@ -95,7 +95,7 @@ func (p *pull) work(ctx context.Context, slot int) error {
 		if err := p.to.Store(ctx, parts); err != nil {
 			return err
 		}
-		p.Progress.add(parts, reply.Route)
+		p.Progress.add(p.Manifest, parts, reply.Route)
 	}
 }
 

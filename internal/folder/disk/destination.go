@@ -38,7 +38,7 @@ type Destination struct {
 	items         []item // one for each entry
 	root, partial *os.Root
 	lock          io.Closer
-	syncer        syncer
+	syncer        *syncer
 }
 
 // An item is what the destination knows of an entry.
@@ -146,7 +146,7 @@ func (d *Destination) Close() error {
 		// This succeeds only if there is nothing to resume.
 		_ = d.root.Remove(partialName)
 	}
-	if d.syncer.top != nil {
+	if d.syncer != nil {
 		err = errors.Join(err, d.syncer.top.Close())
 	}
 	if d.lock != nil {

@@ -67,7 +67,10 @@ func (d *Destination) Recall(ctx context.Context, parts []folder.Part) error {
 
 // Store implements [folder.Destination].
 func (d *Destination) Store(ctx context.Context, parts []folder.Part) error {
-	return d.eachPart(ctx, parts, func(b *batch, part *folder.Part) error { return b.store(ctx, part) })
+	if err := d.eachPart(ctx, parts, func(b *batch, part *folder.Part) error { return b.store(ctx, part) }); err != nil {
+		return err
+	}
+	return describe("sync", d.path, d.syncer.keepUp())
 }
 
 func (b *batch) store(ctx context.Context, part *folder.Part) error {

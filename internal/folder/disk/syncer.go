@@ -2,6 +2,8 @@ package disk
 
 import (
 	"os"
+	"sync"
+	"sync/atomic"
 
 	"github.com/ferry/ferry/internal/folder"
 )
@@ -13,29 +15,50 @@ const (
 	largeFile  = 16 << 20
 )
 
+// backlog is how many files may gather before a sync begins beside the pull.
+const backlog = 2048
+
 // A syncer makes a pull durable, either entry by entry or for the whole file system.
 type syncer struct {
 	each bool
 	// top is opened before the first write, so that a sync through it sees every write's error.
 	top *os.File
+
+	unsynced atomic.Int64 // files
+	syncing  sync.Mutex
 }
 
-func newSyncer(root *os.Root, manifest folder.Manifest) (syncer, error) {
+func newSyncer(root *os.Root, manifest folder.Manifest) (*syncer, error) {
 	_, bytes := manifest.Totals()
 	top, err := root.Open(".")
-	return syncer{each: !canSyncFileSystem || int64(len(manifest)) <= fewEntries+bytes/largeFile, top: top}, err
+	if err != nil {
+		return nil, err
+	}
+	return &syncer{each: !canSyncFileSystem || int64(len(manifest)) <= fewEntries+bytes/largeFile, top: top}, nil
 }
 
 // written is called for each staged file when it is whole.
-func (s syncer) written(f *os.File) error {
-	if !s.each {
+func (s *syncer) written(f *os.File) error {
+	if s.each {
+		return f.Sync()
+	}
+	s.unsynced.Add(1)
+	return nil
+}
+
+// keepUp lets one caller at a time put the disk to work on a backlog of small files, while the
+// others go on. That leaves little for the barrier.
+func (s *syncer) keepUp() error {
+	if s.unsynced.Load() < backlog || !s.syncing.TryLock() {
 		return nil
 	}
-	return f.Sync()
+	defer s.syncing.Unlock()
+	s.unsynced.Store(0)
+	return syncFileSystem(s.top)
 }
 
 // barrier returns when every written file is on disk.
-func (s syncer) barrier() error {
+func (s *syncer) barrier() error {
 	if s.each {
 		return nil
 	}
@@ -43,7 +66,7 @@ func (s syncer) barrier() error {
 }
 
 // after makes the last change to an entry that is in place.
-func (s syncer) after(root *os.Root, path string, change func() error) error {
+func (s *syncer) after(root *os.Root, path string, change func() error) error {
 	if !s.each {
 		return change()
 	}
@@ -60,7 +83,7 @@ func (s syncer) after(root *os.Root, path string, change func() error) error {
 }
 
 // finish returns when every name and mode is on disk.
-func (s syncer) finish() error {
+func (s *syncer) finish() error {
 	if !s.each {
 		return syncFileSystem(s.top)
 	}

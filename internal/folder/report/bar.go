@@ -20,7 +20,7 @@ func (r *Report) newBar() *bar {
 	// A bar that is made without a total doesn't end when it is full, and so outlasts the sync.
 	b := screen.AddBar(0,
 		mpb.PrependDecorators(decor.Percentage(decor.WC{W: 5})),
-		mpb.AppendDecorators(decor.Any(func(decor.Statistics) string { return r.status() }, decor.WC{W: 31, C: decor.DindentRight})),
+		mpb.AppendDecorators(decor.Any(func(decor.Statistics) string { return r.status() }, decor.WC{W: 50, C: decor.DindentRight})),
 	)
 	b.SetTotal(r.bytes, false)
 	return &bar{progress: r.progress, screen: screen, bar: b}

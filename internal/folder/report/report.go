@@ -18,6 +18,7 @@ import (
 // Progress is a running or finished pull.
 type Progress interface {
 	Bytes() (received, held int64)
+	Files() int64
 	Route() string
 }
 
@@ -66,10 +67,12 @@ func (r *Report) printLine() { fmt.Fprintln(r.out, r.status()) }
 
 func (r *Report) status() string {
 	received, held := r.progress.Bytes()
-	if received+held == r.bytes {
+	files := r.progress.Files()
+	if received+held == r.bytes && files == r.files {
 		return fmt.Sprintf("%s checked, writing to disk", size(r.bytes))
 	}
-	return fmt.Sprintf("%s of %s, %s", size(received+held), size(r.bytes), speed(received, time.Since(r.began)))
+	return fmt.Sprintf("%s of %s, %s of %s, %s",
+		size(received+held), size(r.bytes), humanize.Comma(files), r.fileCount(), speed(received, time.Since(r.began)))
 }
 
 // Conclude prints what the server couldn't offer, and the last line. A pull that left anything out
