@@ -19,7 +19,11 @@ type locks struct {
 }
 
 func (l *locks) acquire(r *Region, onFault bool) error {
-	pages := sys.Covering(r.Memory, os.Getpagesize())
+	memory := r.Memory
+	if r.mapping != nil { // locking part of a mapping would split its last huge page
+		memory = r.mapping
+	}
+	pages := sys.Covering(memory, os.Getpagesize())
 	if pages.Len() == 0 {
 		return nil
 	}
