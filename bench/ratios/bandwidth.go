@@ -47,13 +47,16 @@ func (b *bench) bandwidth(ctx context.Context) ([]table, error) {
 		for _, r := range results {
 			log.Printf("bandwidth: repeat %d of %d, blocks of %v", repeat+1, b.repeats, r.block)
 			if !b.skipLimits {
-				figures, err := runLimits(ctx, program, r.block)
+				figures, err := runLimits(ctx, program, r.block, b.cases)
 				if err != nil {
 					return nil, err
 				}
 				r.limits = append(r.limits, figures)
 			}
 			for _, c := range b.cases {
+				if c.target == 0 && repeat > 0 {
+					continue
+				}
 				if err := b.measureCase(ctx, c, r); err != nil {
 					return nil, fmt.Errorf("case %v: %w", c, err)
 				}
@@ -93,7 +96,8 @@ func (b *bench) bandwidthTable(results []*blockResults) table {
 	t := table{
 		title: "Bandwidth",
 		note: fmt.Sprintf("256 MiB of shuffled blocks out of 1 GiB pools, from before NewTransfer until Wait returns. "+
-			"Medians of %d repeats, each the median of %d rounds. CPU time is that of both processes.", b.repeats, b.rounds),
+			"Medians of %d repeats (one for a case without a target), each the median of %d rounds. "+
+			"CPU time is that of both processes.", b.repeats, b.rounds),
 		columns: []string{"Case", "Block", "Op", "Route", "GB/s", "Repeats", "Limit", "Limit GB/s", "Ratio", "Target", "Met", "CPU s/GB"},
 	}
 	for _, c := range b.cases {

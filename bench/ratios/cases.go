@@ -22,7 +22,7 @@ type benchCase struct {
 	// limits are the figures of bench/limits, of which the best counts.
 	limits []string
 	// target is the least ratio to that, for blocks from 4 KiB up. A case without one is only
-	// reported, and only in the bandwidth section.
+	// reported, from one repeat of the bandwidth section.
 	target float64
 }
 

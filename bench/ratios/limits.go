@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
 
 	"github.com/ferry/ferry/internal/kvbench"
 )
@@ -28,8 +29,13 @@ func buildLimits(ctx context.Context, dir string) (string, error) {
 	return program, nil
 }
 
-func runLimits(ctx context.Context, program string, block kvbench.BlockSize) (figures limits, err error) {
-	cmd := exec.CommandContext(ctx, program, "-block", strconv.Itoa(int(block)))
+// runLimits measures the rows that the cases are compared with.
+func runLimits(ctx context.Context, program string, block kvbench.BlockSize, cases []benchCase) (figures limits, err error) {
+	var rows []string
+	for _, c := range cases {
+		rows = append(rows, c.limits...)
+	}
+	cmd := exec.CommandContext(ctx, program, "-block", strconv.Itoa(int(block)), "-only", strings.Join(rows, ","))
 	cmd.Stderr = os.Stderr
 	output, err := cmd.Output()
 	if err == nil {

@@ -87,26 +87,6 @@ func (p *pool) fill(content pattern) {
 	}
 }
 
-// check compares every byte that a round should have brought here with the source's pattern.
-//
-// It then spoils each block, so that a later round which draws the same pair can't pass without
-// moving it. One byte is enough, and leaves few dirty cache lines to slow the next round down.
-func (p *pool) check(seed uint64, source pattern) error {
-	w := p.workload
-	here, there := w.layout(p.side), w.layout(p.side.other())
-	sources := w.draw(p.side.other(), seed)
-	for i, pick := range w.draw(p.side, seed) {
-		region, offset := here.locate(pick)
-		block := p.regions[region].Bytes()[offset:][:w.Block]
-		sourceRegion, sourceOffset := there.locate(sources[i])
-		if at := source.firstMismatch(block, sourceRegion, sourceOffset); at >= 0 {
-			return fmt.Errorf("wrong bytes in block %d, at offset %d of region %d", i, offset+at, region)
-		}
-		block[0] = ^block[0]
-	}
-	return nil
-}
-
 // close gives the memory back to the system, so that pools in a row don't add up.
 func (p *pool) close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)

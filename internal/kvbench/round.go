@@ -13,6 +13,7 @@ type Round struct {
 	cache    *Cache
 	source   side
 	seed     uint64
+	picks    [2][]int
 	request  ferry.Request
 	transfer *ferry.Transfer
 }
@@ -34,11 +35,8 @@ func (c *Cache) Draw(ctx context.Context, op ferry.Op) (*Round, error) {
 		return nil, err
 	}
 	c.overwritten[r.source.other()] = true
-	r.request = ferry.Request{
-		Op:     op,
-		Local:  c.lists[near].Pick(c.workload.draw(near, r.seed)),
-		Remote: c.lists[far].Pick(c.workload.draw(far, r.seed)),
-	}
+	r.picks = c.workload.drawBoth(r.seed)
+	r.request = ferry.Request{Op: op, Local: c.lists[near].Pick(r.picks[near]), Remote: c.lists[far].Pick(r.picks[far])}
 	return r, nil
 }
 
@@ -70,7 +68,7 @@ func (r *Round) Repost(ctx context.Context) error {
 func (r *Round) Check(ctx context.Context) error {
 	expected := r.cache.patterns[r.source]
 	if r.source == far {
-		return r.cache.pool.check(r.seed, expected)
+		return r.cache.pool.check(r.picks, expected)
 	}
 	_, err := r.cache.client.call(ctx, request{Verb: verbCheck, Seed: r.seed, Pattern: expected})
 	return err

@@ -12,8 +12,8 @@ import (
 var (
 	bothOps = []ferry.Op{ferry.Read, ferry.Write}
 	tiny    = Workload{
-		Shape:  Shape{Name: "tiny", Regions: 3, Block: 64, FarStride: 128, Moved: 5, Capacity: 1000},
-		Memory: Register, Pool: 12 << 10,
+		Shape:  Shape{Name: "tiny", Regions: 3, Block: 64, FarStride: 128, Moved: 30, Capacity: 1000},
+		Memory: Register, Pool: 24 << 10,
 	}
 )
 
@@ -80,7 +80,7 @@ func TestRunInEveryMemory(t *testing.T) {
 		var ops []string
 		// Going back to a direction makes each side refill a pool that was a destination.
 		must(t, client.Run(t.Context(), w, []ferry.Op{ferry.Read, ferry.Write, ferry.Read}, 2, func(r Result) error {
-			if ops = append(ops, r.Op); r.Blocks != 15 || r.Rounds != 2 || r.Route == "" || r.GBPerS <= 0 {
+			if ops = append(ops, r.Op); r.Blocks != 90 || r.Rounds != 2 || r.Route == "" || r.GBPerS <= 0 {
 				t.Errorf("%s: %+v", w.Memory, r)
 			}
 			return nil
@@ -94,9 +94,9 @@ func TestRunInEveryMemory(t *testing.T) {
 func TestCheckFindsAnyWrongByte(t *testing.T) {
 	cache := openCache(t, tiny)
 	for _, op := range bothOps {
-		for at := range tiny.Block {
-			round, block := runRound(t, cache, op), at%tiny.Blocks()
-			flipDestinationByte(t, round, block, at)
+		for block := range tiny.Blocks() {
+			round := runRound(t, cache, op)
+			flipDestinationByte(t, round, block, block%tiny.Block)
 			err := round.Check(t.Context())
 			wantError(t, err, fmt.Sprintf("wrong bytes in block %d,", block))
 			if farChecked := strings.HasPrefix(err.Error(), "the far side"); farChecked != (op == ferry.Write) {
@@ -108,7 +108,7 @@ func TestCheckFindsAnyWrongByte(t *testing.T) {
 
 func flipDestinationByte(t *testing.T, round *Round, block, at int) {
 	cache, destination := round.cache, round.source.other()
-	pick := cache.workload.draw(destination, round.seed)[block]
+	pick := round.picks[destination][block]
 	if destination == near {
 		region, offset := cache.workload.layout(near).locate(pick)
 		cache.pool.regions[region].Bytes()[offset+at] ^= 1

@@ -92,7 +92,7 @@ func (s *server) do(from *ferry.Peer, req request, answer *reply) (err error) {
 	case req.Verb == verbFill:
 		s.pool.fill(req.Pattern)
 	case req.Verb == verbCheck:
-		err = s.pool.check(req.Seed, req.Pattern)
+		err = s.pool.check(s.pool.workload.drawBoth(req.Seed), req.Pattern)
 	case req.Verb == verbClose:
 		err = s.release()
 	default:
