@@ -1,0 +1,17 @@
+// Package conformance holds the tests that every route must pass. They use the public API alone,
+// between real processes: the test binary runs itself again as a peer, and controls it over a pipe.
+//
+// The files named harness_* are the means:
+//
+//   - A party is one agent, in this process or in a child. A command runs in either.
+//   - An area is a region, with a model of what it should hold.
+//   - A job is a request that the model can follow, and that a child can be sent.
+//   - A rig is two connected parties and the route between them.
+//
+// A new route is one more entry in the table of routes. A new operation is a command and its cases.
+// Every test checks for leaked goroutines, descriptors and mappings in each process, so none runs
+// in parallel.
+//
+// Under an emulator, FERRY_TEST_EXEC names the program that runs the children. FERRY_TEST_WITHOUT
+// lists the routes that can't work there.
+package conformance

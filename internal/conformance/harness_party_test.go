@@ -1,0 +1,160 @@
+//go:build linux
+
+package conformance
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ferry/ferry"
+	"github.com/ferry/ferry/internal/testkit"
+)
+
+// A node is an agent with all that commands have made on it, in the process where it lives.
+type node struct {
+	agent *ferry.Agent
+	// peer is the one that commands use.
+	peer     *ferry.Peer
+	transfer *ferry.Transfer
+	backings []*backing
+	// atStart is nil in the parent, where the test checks for leaks.
+	atStart testkit.Holdings
+	noted   testkit.Holdings
+}
+
+// A party is a test's handle on a node. It has either the node or the child that holds it.
+type party struct {
+	t *testing.T
+	*node
+	child *child
+	identity
+	areas map[ferry.Key]*area
+}
+
+type identity struct{ Name, Ticket string }
+
+// here starts an agent in this process.
+func here(t *testing.T, cfg ferry.Config) *party {
+	t.Helper()
+	p := &party{t: t, node: &node{}}
+	t.Cleanup(func() { finish.on(p, nothing{}) })
+	return p.start(cfg)
+}
+
+// spawn starts a child that has no agent yet.
+func spawn(t *testing.T, env ...string) *party {
+	t.Helper()
+	p := &party{t: t, child: startChild(t, env)}
+	t.Cleanup(func() { must(t, p.child.reap()) })
+	t.Cleanup(func() {
+		if !p.child.killed {
+			p.resume()
+			finish.on(p, nothing{})
+		}
+	})
+	return p
+}
+
+func (p *party) start(cfg ferry.Config) *party {
+	p.t.Helper()
+	p.identity, p.areas = newAgent.on(p, cfg), map[ferry.Key]*area{}
+	return p
+}
+
+// dial connects a party in this process.
+func (p *party) dial(ticketOrHostPort string) *ferry.Peer {
+	p.t.Helper()
+	connect.on(p, ticketOrHostPort)
+	return p.peer
+}
+
+// address returns the host:port on which a child's agent accepts.
+func (p *party) address() string {
+	p.t.Helper()
+	ports := listeningPorts.on(p, nothing{})
+	if len(ports) != 1 {
+		p.t.Fatalf("the agent listens on ports %v, want one", ports)
+	}
+	return fmt.Sprintf("127.0.0.1:%d", ports[0])
+}
+
+func patiently(do func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	return do(ctx)
+}
+
+var newAgent = define(func(n *node, cfg ferry.Config) (id identity, err error) {
+	if n.agent, err = ferry.New(cfg); err != nil {
+		return id, err
+	}
+	return identity{n.agent.Name(), n.agent.Ticket()}, nil
+})
+
+var closeAgent = action(func(n *node, _ nothing) error { return n.agent.Close() })
+
+var finish = action(func(n *node, _ nothing) (err error) {
+	if n.agent != nil {
+		err = n.agent.Close()
+	}
+	for _, b := range n.backings {
+		err = errors.Join(err, b.free())
+	}
+	if n.atStart != nil {
+		err = errors.Join(err, n.atStart.Settle())
+	}
+	return err
+})
+
+var connect = action(func(n *node, ticketOrHostPort string) error {
+	return patiently(func(ctx context.Context) (err error) {
+		n.peer, err = n.agent.Connect(ctx, ticketOrHostPort)
+		return err
+	})
+})
+
+// adoptPeer makes commands use a peer that has dialled this agent.
+var adoptPeer = action(func(n *node, name string) error {
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+		if peer, ok := n.agent.Peer(name); ok {
+			n.peer = peer
+			return nil
+		}
+	}
+	return fmt.Errorf("no peer %q has appeared", name)
+})
+
+var knowsPeer = define(func(n *node, name string) (bool, error) {
+	_, ok := n.agent.Peer(name)
+	return ok, nil
+})
+
+// awaitLoss returns why the session ended.
+var awaitLoss = action(func(n *node, _ nothing) error {
+	select {
+	case <-n.peer.Done():
+		return n.peer.Err()
+	case <-time.After(patience):
+		return errors.New("the session lives on")
+	}
+})
+
+var listeningPorts = define(func(*node, nothing) (ports []int, _ error) {
+	for fd := range 1024 {
+		if listening, _ := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_ACCEPTCONN); listening == 0 {
+			continue
+		}
+		switch address, _ := unix.Getsockname(fd); address := address.(type) {
+		case *unix.SockaddrInet4:
+			ports = append(ports, address.Port)
+		case *unix.SockaddrInet6:
+			ports = append(ports, address.Port)
+		}
+	}
+	return ports, nil
+})

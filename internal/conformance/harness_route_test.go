@@ -1,0 +1,89 @@
+//go:build linux
+
+package conformance
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ferry/ferry"
+	"github.com/ferry/ferry/internal/testkit"
+)
+
+// A route says how to make transfers take it.
+type route struct {
+	name string
+	// target is the memory that the route serves, and watched is a kind of it that outlives its
+	// region and that the race detector ignores.
+	target, watched medium
+	// oneSided routes need nothing of the owner once they are warm.
+	oneSided bool
+	// fallback serves what this route can't: stores, and write-only memory.
+	fallback string
+}
+
+var (
+	selfRoute = route{name: "self", target: heap, watched: foreign, fallback: "self"}
+	mapRoute  = route{name: "shm/map", target: allocated, watched: aliased, oneSided: true, fallback: "shm/ring"}
+	cmaRoute  = route{name: "shm/cma", target: heap, watched: foreign, oneSided: true, fallback: "shm/ring"}
+	ringRoute = route{name: "shm/ring", target: heap, watched: foreign, fallback: "shm/ring"}
+	tcpRoute  = route{name: "tcp", target: heap, watched: foreign, fallback: "tcp"}
+
+	peerRoutes = []route{mapRoute, cmaRoute, ringRoute, tcpRoute}
+	allRoutes  = append([]route{selfRoute}, peerRoutes...)
+)
+
+// config allows this route alone.
+func (r route) config() ferry.Config {
+	if r == selfRoute {
+		return ferry.Config{}
+	}
+	return ferry.Config{Transports: []string{r.name}}
+}
+
+// withFallback also allows the ring, which blocks of 32 KiB and more take only if they must.
+func withFallback(cfg *ferry.Config) {
+	if len(cfg.Transports) > 0 && strings.HasPrefix(cfg.Transports[0], "shm/") {
+		cfg.Transports = append(cfg.Transports, ringRoute.name)
+	}
+}
+
+func (r route) excluded() bool {
+	return slices.Contains(strings.Split(os.Getenv("FERRY_TEST_WITHOUT"), ","), r.name)
+}
+
+// require skips the test where the route can't work.
+func (r route) require(t *testing.T) {
+	t.Helper()
+	if r.excluded() {
+		t.Skipf("FERRY_TEST_WITHOUT names %s", r.name)
+	}
+	if r == cmaRoute && !systemAllowsCMA() {
+		testkit.Lacks(t, "the right to process_vm_readv")
+	}
+}
+
+func systemAllowsCMA() bool {
+	scope, _ := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope")
+	if level := strings.TrimSpace(string(scope)); level == "3" || level == "2" && os.Geteuid() != 0 {
+		return false
+	}
+	_, err := unix.ProcessVMReadv(os.Getpid(), nil, nil, 0)
+	return err == nil
+}
+
+// availableRoutes is for a test that uses several routes at once. Each that can't work shows as a
+// skipped subtest.
+func availableRoutes(t *testing.T, routes []route) (available []route) {
+	for _, r := range routes {
+		t.Run(r.name+" is available", func(t *testing.T) {
+			r.require(t)
+			available = append(available, r)
+		})
+	}
+	return available
+}

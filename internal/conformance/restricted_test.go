@@ -1,0 +1,90 @@
+//go:build linux
+
+package conformance
+
+import (
+	"runtime"
+	"testing"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ferry/ferry"
+	"github.com/ferry/ferry/internal/testkit"
+)
+
+// forbidCMA makes the child's own cma calls fail, as a container's seccomp profile does.
+var forbidCMA = action(func(*node, nothing) error {
+	const (
+		loadCallNumber = unix.BPF_LD | unix.BPF_W | unix.BPF_ABS
+		jumpIfEqual    = unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K
+		answer         = unix.BPF_RET | unix.BPF_K
+	)
+	filter := []unix.SockFilter{
+		{Code: loadCallNumber},
+		{Code: jumpIfEqual, K: unix.SYS_PROCESS_VM_READV, Jt: 2},
+		{Code: jumpIfEqual, K: unix.SYS_PROCESS_VM_WRITEV, Jt: 1},
+		{Code: answer, K: unix.SECCOMP_RET_ALLOW},
+		{Code: answer, K: unix.SECCOMP_RET_ERRNO | uint32(unix.EPERM)},
+	}
+	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+		return err
+	}
+	_, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_TSYNC,
+		uintptr(unsafe.Pointer(&program)))
+	if errno != 0 {
+		return errno
+	}
+	return nil
+})
+
+func TestTheRingTakesOverWhereCMAIsForbidden(t *testing.T) {
+	onRoutesAndOps(t, []route{cmaRoute}, func(r *rig, op ferry.Op) {
+		confined := spawn(r.T)
+		if _, err := forbidCMA.try(confined, nothing{}); err != nil {
+			testkit.Lacks(r, "seccomp filters: "+err.Error())
+		}
+		r = r.with(confined.start(r.config))
+		back := r.reversed()
+		for range 2 {
+			stats := back.runOn(ringRoute.name, between(op, back.local(2*mib), back.remote(2*mib)))
+			wantReason(r, stats.Rejected, cmaRoute.name, "not permitted")
+		}
+		r.run(between(op, r.local(2*mib), r.remote(2*mib)))
+	}, anyRoute)
+}
+
+var limitDescriptors = action(func(_ *node, limit uint64) error {
+	return unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: limit, Max: limit})
+})
+
+func TestAllocPastHalfOfTheDescriptorLimit(t *testing.T) {
+	const limit, size = 128, 256
+	r := newRig(t, mapRoute, anyRoute)
+	limited := spawn(t)
+	limitDescriptors.on(limited, limit)
+	r = r.with(limited.start(r.config))
+
+	var remotes []*area
+	var everything selection
+	for range 2 * limit {
+		remotes = append(remotes, r.remote(size))
+		everything.Spans = append(everything.Spans, remotes[len(remotes)-1].whole())
+	}
+	r.run(between(ferry.Read, r.local(size), remotes[0]))
+	for _, j := range []job{
+		between(ferry.Read, r.local(size), remotes[limit/2]),
+		{Op: ferry.Write, Local: all(r.local(2 * limit * size).blocks(size)), Remote: everything},
+	} {
+		stats := runJob.on(r.near, j)
+		wantReason(t, stats.Rejected, mapRoute.name, "RLIMIT_NOFILE")
+		r.account(j, stats, stats.Route)
+		r.verify()
+	}
+
+	r.closeAreas()
+	r.stillWorks()
+}
