@@ -60,11 +60,14 @@ func TestHundredThousandFiles(t *testing.T) {
 	// Most are hard links, which are quick to make.
 	const distinct = 997
 	for i := range 100_000 {
-		name := fmt.Sprint(i)
+		name := fmt.Sprint(i/1000, "/", i)
+		if i%1000 == 0 {
+			testkit.Must(t, os.Mkdir(fmt.Sprint(source, "/", i/1000), 0o755))
+		}
 		if i < distinct {
 			put(t, source, files{name: name})
 		} else {
-			testkit.Must(t, os.Link(fmt.Sprint(source, "/", i%distinct), source+"/"+name))
+			testkit.Must(t, os.Link(fmt.Sprint(source, "/0/", i%distinct), source+"/"+name))
 		}
 	}
 	pull(t, serve(t, source), destination).succeeds("100,000 files")

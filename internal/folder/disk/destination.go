@@ -118,7 +118,7 @@ func (d *Destination) openRoot() error {
 
 // makeFolder is [os.MkdirAll], but durable, and with a mode for the last folder alone.
 func makeFolder(path string, mode fs.FileMode) error {
-	parent, name := filepath.Split(strings.TrimRight(path, "/"+string(os.PathSeparator)))
+	parent, name := filepath.Split(strings.TrimRight(filepath.FromSlash(path), string(os.PathSeparator)))
 	parent = cmp.Or(parent, ".")
 	if _, err := os.Stat(parent); errors.Is(err, fs.ErrNotExist) && name != "" {
 		if err := makeFolder(parent, 0o777); err != nil {
