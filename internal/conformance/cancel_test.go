@@ -144,3 +144,22 @@ func TestCancellingOneRunSparesTheOthers(t *testing.T) {
 		r.verify()
 	})
 }
+
+func TestFlushWaitsForEarlierWritesOnly(t *testing.T) {
+	onRoutes(t, allRoutes, func(r *rig) {
+		local, remote := r.local(8*mib), r.remote(8*mib)
+		j := between(ferry.Write, local, remote)
+		transfer := r.post(r.ctx(), j)
+		must(r, r.peer().Flush(r.ctx()))
+		j.model(r.near, r.far)
+		remote.verify()
+		must(r, transfer.Wait())
+
+		local, remote = r.watchedPair()
+		r.underWay(r.ctx(), endless(ferry.Read, local, remote))
+		must(r, r.peer().Flush(r.ctx()))
+		local, remote = r.watchedPair()
+		r.underWay(r.ctx(), endless(ferry.Write, local, remote))
+		want(r, r.peer().Flush(within(r.T, moment)), context.DeadlineExceeded)
+	})
+}

@@ -5,6 +5,7 @@ package conformance
 import (
 	"bytes"
 	"context"
+	"hash/crc32"
 	"sync/atomic"
 
 	"github.com/ferry/ferry"
@@ -42,7 +43,9 @@ func (a *area) refill() {
 // remodel gives the model a new pattern, and returns the order that does the same to the region.
 func (a *area) remodel() filling {
 	seed := lastSeed.Add(1)
-	a.model = make([]byte, a.Key.Size())
+	if a.model == nil {
+		a.model = make([]byte, a.Key.Size())
+	}
 	fillPattern(a.model, seed)
 	return filling{a.Number, seed}
 }
@@ -65,11 +68,6 @@ func (a *area) blocks(length int64) ferry.Span {
 // backing works for an area in this process.
 func (a *area) backing() *backing { return a.owner.backings[a.Number] }
 
-func (a *area) contents() []byte {
-	a.owner.t.Helper()
-	return readRegion.on(a.owner, a.Number)
-}
-
 // close closes the region, and forgets it.
 func (a *area) close() {
 	a.owner.t.Helper()
@@ -77,9 +75,27 @@ func (a *area) close() {
 	delete(a.owner.areas, a.Key)
 }
 
+// discard closes the region, checks its guards, and frees its memory.
+func (a *area) discard() {
+	a.owner.t.Helper()
+	discardRegion.on(a.owner, a.Number)
+	delete(a.owner.areas, a.Key)
+}
+
+func checksum(b []byte) uint32 { return crc32.Checksum(b, crc32.MakeTable(crc32.Castagnoli)) }
+
+// matchesModel spares the pipe the bytes.
+func (a *area) matchesModel() bool {
+	a.owner.t.Helper()
+	return sumRegion.on(a.owner, a.Number) == checksum(a.model)
+}
+
 func (a *area) verify() {
 	a.owner.t.Helper()
-	a.compare(a.contents())
+	if !a.matchesModel() {
+		a.compare(readRegion.on(a.owner, a.Number))
+		a.owner.t.Fatalf("region %d of %s came to match its model too late", a.Number, a.owner.Name)
+	}
 }
 
 func (a *area) compare(got []byte) {
@@ -129,6 +145,17 @@ var readRegion = define(func(n *node, number int) (contents []byte, _ error) {
 	return contents, nil
 })
 
+var sumRegion = define(func(n *node, number int) (sum uint32, _ error) {
+	n.backings[number].use(func(b []byte) { sum = checksum(b) })
+	return sum, nil
+})
+
+var discardRegion = action(func(n *node, number int) error {
+	b := n.backings[number]
+	n.backings[number] = nil
+	return b.free()
+})
+
 var closeRegion = action(func(n *node, number int) error {
 	return patiently(n.backings[number].region.Close)
 })
@@ -141,7 +168,7 @@ var revokeRegion = action(func(n *node, number int) error {
 })
 
 var poisonRegion = action(func(n *node, number int) error {
-	n.backings[number].use(func(b []byte) { copy(b, bytes.Repeat([]byte{poison}, len(b))) })
+	n.backings[number].use(func(b []byte) { repeat(b, copy(b, []byte{poison})) })
 	return nil
 })
 

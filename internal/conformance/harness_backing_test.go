@@ -160,6 +160,11 @@ func fillPattern(b []byte, seed uint64) {
 	for i := range filled {
 		b[i] = byte(noise.Uint64() % poison)
 	}
+	repeat(b, filled)
+}
+
+// repeat fills the rest of b with copies of its first bytes.
+func repeat(b []byte, filled int) {
 	for ; filled < len(b); filled *= 2 {
 		copy(b[filled:], b[:filled])
 	}

@@ -103,7 +103,9 @@ var finish = action(func(n *node, _ nothing) (err error) {
 		err = n.agent.Close()
 	}
 	for _, b := range n.backings {
-		err = errors.Join(err, b.free())
+		if b != nil {
+			err = errors.Join(err, b.free())
+		}
 	}
 	if n.atStart != nil {
 		err = errors.Join(err, n.atStart.Settle())

@@ -30,7 +30,7 @@ func TestAnIdleAgentUsesUnderAHundredthOfACore(t *testing.T) {
 		other := (&rig{T: t, route: route, near: here(t, route.config())}).with(r.far)
 		for _, r := range []*rig{other, other.reversed()} {
 			r.run(between(ferry.Write, r.local(mib), r.remote(mib)))
-			r.closeAreas()
+			r.discardAreas()
 		}
 	}
 

@@ -58,33 +58,45 @@ func TestALostPeerFreesEverythingWithoutClose(t *testing.T) {
 	})
 }
 
-// The child has the default timeout, so its heartbeats must follow this side's shorter one.
-func TestASilentPeerIsLostAndAnIdleOneIsNot(t *testing.T) {
-	onRoutes(t, peerRoutes, func(r *rig) {
-		silent := r.peer()
-		idle := spawn(r.T).start(r.route.config())
-		idlePeer := r.near.dial(idle.Ticket)
-		local, remote := r.local(mib), r.remote(mib)
-		j := between(ferry.Write, local, remote)
-		transfer, err := j.transfer(silent)
-		must(r, err)
+// The children have the default timeout, so their heartbeats must follow this side's shorter one.
+// All routes wait together, to save time.
+func TestSilentPeersAreLostAndIdleOnesAreNot(t *testing.T) {
+	base := newRig(t, selfRoute, impatient)
+	type silence struct {
+		*rig
+		idle, silent  *ferry.Peer
+		local, remote *area
+		transfer      *ferry.Transfer
+	}
+	var silences []*silence
+	for _, route := range availableRoutes(t, peerRoutes) {
+		s := &silence{idle: base.with(spawn(t).start(route.config())).peer()}
+		s.rig = (&rig{T: t, route: route, near: base.near}).with(spawn(t).start(route.config()))
+		s.silent, s.local, s.remote = s.peer(), s.rig.local(mib), s.rig.remote(mib)
+		s.transfer = s.rig.transfer(between(ferry.Write, s.local, s.remote))
+		silences = append(silences, s)
+	}
+	for _, s := range silences {
+		s.far.stop()
+		must(t, s.transfer.Post(s.ctx()))
+	}
 
-		r.far.stop()
-		stopped := time.Now()
-		want(r, runToEnd(transfer), ferry.ErrPeerLost)
+	for _, s := range silences {
+		want(t, s.transfer.Wait(), ferry.ErrPeerLost)
 		// The last heartbeat came some time before the stop.
-		if waited := time.Since(stopped); waited < shortTimeout/4 {
-			r.Fatalf("lost after only %v", waited)
+		if waited := s.transfer.Stats().Elapsed; waited < shortTimeout/4 {
+			t.Fatalf("on %s the peer is lost after only %v", s.route.name, waited)
 		}
-		r.wantRefusals(silent, transfer, local, remote, ferry.ErrPeerLost)
-		time.Sleep(shortTimeout / 4)
-		must(r, idlePeer.Err())
-
-		r.far.resume()
-		awaitLoss.fails(r.far, nothing{}, ferry.ErrPeerLost)
-		if r.with(r.far).peer() == silent {
-			r.Fatal("Connect gives the lost peer")
+		s.wantRefusals(s.silent, s.transfer, s.local, s.remote, ferry.ErrPeerLost)
+	}
+	time.Sleep(shortTimeout / 4)
+	for _, s := range silences {
+		must(t, s.idle.Err())
+		s.far.resume()
+		awaitLoss.fails(s.far, nothing{}, ferry.ErrPeerLost)
+		if s.with(s.far).peer() == s.silent {
+			t.Fatal("Connect gives the lost peer")
 		}
-		r.run(j)
-	}, impatient)
+		s.run(between(ferry.Write, s.local, s.remote))
+	}
 }

@@ -3,7 +3,6 @@
 package conformance
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -15,13 +14,13 @@ import (
 	"github.com/ferry/ferry"
 )
 
-// swapOnNotification waits for a notification, and at once takes a region's bytes and replaces them.
-var swapOnNotification = define(func(n *node, f filling) (before []byte, err error) {
+// swapOnNotification waits for a notification, and at once sums a region's bytes and replaces them.
+var swapOnNotification = define(func(n *node, f filling) (before uint32, err error) {
 	if _, err := n.receive(); err != nil {
-		return nil, err
+		return 0, err
 	}
 	n.backings[f.Number].use(func(b []byte) {
-		before = bytes.Clone(b)
+		before = checksum(b)
 		fillPattern(b, f.Seed)
 	})
 	return before, nil
@@ -36,10 +35,12 @@ func TestANotificationFollowsItsData(t *testing.T) {
 			transfer := r.transfer(j)
 			for range 3 {
 				j.model(r.near, r.far)
-				applied := *remote
+				applied := checksum(remote.model)
 				refill := remote.remodel()
 				must(r, transfer.Post(r.ctx()))
-				applied.compare(swapOnNotification.on(r.far, refill))
+				if swapOnNotification.on(r.far, refill) != applied {
+					r.Fatalf("the notification came before all %d bytes", size)
+				}
 				must(r, transfer.Wait())
 				local.verify()
 				remote.verify()

@@ -3,7 +3,6 @@
 package conformance
 
 import (
-	"bytes"
 	"flag"
 	"math/rand/v2"
 	"testing"
@@ -102,7 +101,7 @@ func (s *stage) open(region int) {
 
 func (s *stage) play(t *rapid.T, sk sketch) {
 	if sk.reopen >= 0 {
-		s.remotes[sk.reopen].close()
+		s.remotes[sk.reopen].discard()
 		s.open(sk.reopen)
 	}
 	j := job{Op: sk.op}
@@ -151,7 +150,7 @@ func TestEveryRouteLeavesTheModelsBytes(t *testing.T) {
 				s.play(t, drawSketch(t))
 			}
 			for i, a := range s.areas() {
-				if !bytes.Equal(a.contents(), a.model) {
+				if !a.matchesModel() {
 					t.Fatalf("region %d differs from the model", i)
 				}
 			}

@@ -35,7 +35,7 @@ func TestProtections(t *testing.T) {
 					wantBlock(r, r.fail(j, ferry.ErrPermission), 1)
 				}
 				r.verify()
-				r.closeAreas()
+				r.discardAreas()
 			}
 			try(r.near.make(spec{Medium: r.route.target, Size: size, Options: options}), r.remote(size), prot&localRight != 0)
 			try(r.local(size), r.far.make(spec{Medium: r.route.target, Size: size, Options: options}), prot&remoteRight != 0)

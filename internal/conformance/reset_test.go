@@ -63,14 +63,31 @@ func TestNotificationsSurviveResetConnections(t *testing.T) {
 	})
 }
 
-// A chunk that is sent again must not reach a store twice, or out of order.
-func TestAnOrderedStoreSurvivesResetConnections(t *testing.T) {
+// A store must see each piece once, so its chunks can't be sent again.
+func TestAResetFailsARunOnAPeersStoreAndSparesTheSession(t *testing.T) {
 	throughProxy(t, func(r *rig, proxy *proxy) {
 		const size = 8 * mib
-		store := r.far.make(spec{Medium: stored, Size: size, Store: behaviour{Ordered: true}})
-		proxy.resetAfter(size / 2)
-		r.run(between(ferry.Write, r.local(size), store))
-		proxy.wantResets(r, 1)
-		wantInOrder(r, store.settled(), all(store.whole()))
+		for round, op := range bothOps {
+			local, store := r.local(size), r.far.make(spec{Medium: stored, Size: size})
+			proxy.resetAfter(size / 2)
+			_ = r.fail(between(op, local, store).notifying("never"), ferry.ErrUnreachable)
+			proxy.wantResets(r, round+1)
+			wantNoCommit(r, store)
+			r.recovers(op, local, store, r.route.name)
+		}
+	})
+}
+
+func TestALocalOrderedStoreSurvivesResetConnections(t *testing.T) {
+	throughProxy(t, func(r *rig, proxy *proxy) {
+		const size = 8 * mib
+		for round, op := range bothOps {
+			store := r.near.make(spec{Medium: stored, Size: size, Store: behaviour{Ordered: true}})
+			proxy.resetAfter(size / 2)
+			r.run(between(op, store, r.remote(size)))
+			proxy.wantResets(r, round+1)
+			wantInOrder(r, store.settled(), all(store.whole()))
+			r.discardAreas()
+		}
 	})
 }

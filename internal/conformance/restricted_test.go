@@ -51,7 +51,7 @@ func TestTheRingTakesOverWhereCMAIsForbidden(t *testing.T) {
 		back := r.reversed()
 		for range 2 {
 			stats := back.runOn(ringRoute.name, between(op, back.local(2*mib), back.remote(2*mib)))
-			wantReason(r, stats.Rejected, cmaRoute.name, "not permitted")
+			wantReason(r, stats.Rejected, cmaRoute.name, "seccomp")
 		}
 		r.run(between(op, r.local(2*mib), r.remote(2*mib)))
 	}, anyRoute)
@@ -85,6 +85,6 @@ func TestAllocPastHalfOfTheDescriptorLimit(t *testing.T) {
 		r.verify()
 	}
 
-	r.closeAreas()
+	r.discardAreas()
 	r.stillWorks()
 }

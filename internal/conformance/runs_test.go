@@ -173,8 +173,10 @@ func TestSmallThingsPassEndlessTransfersInBothDirections(t *testing.T) {
 
 		r.stillWorks()
 		back.stillWorks()
-		notifyAndFlush.on(r.near, []string{"overtaking"})
-		r.wantNotifications("overtaking")
+		must(r, r.peer().Notify(r.ctx(), []byte("overtaking")))
+		if got := nextNotification.on(r.far, nothing{}); got.Data != "overtaking" {
+			r.Fatalf("got %+v", got)
+		}
 		must(r, awaitProgress(r.near.transfer))
 	})
 }

@@ -45,18 +45,9 @@ func TestShapes(t *testing.T) {
 			r.Log(s.name)
 			local, remote := s.shape(r, op)
 			r.run(job{Op: op, Local: local, Remote: remote})
-			r.closeAreas()
+			r.discardAreas()
 		}
 	})
-}
-
-func (r *rig) closeAreas() {
-	r.Helper()
-	for _, p := range []*party{r.near, r.far} {
-		for _, a := range p.areas {
-			a.close()
-		}
-	}
 }
 
 func seeded() *rand.Rand { return rand.New(rand.NewPCG(1, 2)) }

@@ -28,7 +28,7 @@ func (r *rig) recovers(op ferry.Op, local, remote *area, route string) {
 	local.refill()
 	remote.refill()
 	r.runOn(route, between(op, local, remote))
-	r.closeAreas()
+	r.discardAreas()
 }
 
 func TestAFailingOrPanickingStoreFailsOnlyItsRun(t *testing.T) {

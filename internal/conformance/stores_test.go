@@ -66,7 +66,7 @@ func TestStoresOnEitherSide(t *testing.T) {
 			if len(stores) == 2 && histories[ferry.Read].LastCommit.After(histories[ferry.Write].LastCommit) {
 				r.Fatal("the destination was committed before the source")
 			}
-			r.closeAreas()
+			r.discardAreas()
 		}
 	}, withFallback)
 }
@@ -122,7 +122,7 @@ func TestOrderedStoresGetTheirBlocksInOrder(t *testing.T) {
 			for _, store := range stores {
 				wantInOrder(r, store.settled(), blocks[store])
 			}
-			r.closeAreas()
+			r.discardAreas()
 		}
 	}, withFallback)
 }
