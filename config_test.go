@@ -25,6 +25,8 @@ func TestNewRefusesABadConfig(t *testing.T) {
 		{"unknown route", ferry.Config{Transports: []string{"shm/pigeon"}}, ferry.ErrInvalid, "shm/pigeon"},
 		{"negative timeout", ferry.Config{PeerTimeout: -time.Second}, ferry.ErrInvalid, "PeerTimeout"},
 		{"negative threads", ferry.Config{CopyThreads: -1}, ferry.ErrInvalid, "CopyThreads"},
+		{"too many threads", ferry.Config{CopyThreads: 1 << 30}, ferry.ErrLimit, "CopyThreads"},
+		{"no driver", ferry.Config{Transports: []string{"rdma"}}, ferry.ErrInvalid, "rdma"},
 		{"no port", ferry.Config{Listen: "127.0.0.1"}, ferry.ErrInvalid, "127.0.0.1"},
 		{"port out of range", ferry.Config{Listen: "127.0.0.1:65536"}, ferry.ErrInvalid, "65536"},
 		{"port in use", ferry.Config{Listen: taken.Addr().String()}, ferry.ErrBusy, taken.Addr().String()},

@@ -3,6 +3,7 @@
 package conformance
 
 import (
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -99,4 +100,19 @@ func TestSilentPeersAreLostAndIdleOnesAreNot(t *testing.T) {
 		}
 		s.run(between(ferry.Write, s.local, s.remote))
 	}
+}
+
+func TestAKilledAgentLeavesNoFiles(t *testing.T) {
+	onRoutes(t, peerRoutes, func(r *rig) {
+		folder := r.TempDir()
+		r = r.with(spawn(r.T, "TMPDIR="+folder, "XDG_RUNTIME_DIR="+folder, "HOME="+folder).start(r.config))
+		r.stillWorks()
+		r.reversed().stillWorks()
+		r.far.kill()
+		for _, pattern := range []string{folder + "/*", "/dev/shm/*" + r.far.Name + "*"} {
+			if left, err := filepath.Glob(pattern); err != nil || len(left) > 0 {
+				r.Fatalf("left behind: %v, error %v", left, err)
+			}
+		}
+	})
 }
