@@ -77,7 +77,7 @@ func (a *Agent) Self() *Peer { return a.self }
 // Connect returns the peer at a ticket or a host:port.
 func (a *Agent) Connect(ctx context.Context, where string) (*Peer, error) {
 	if ctx == nil {
-		return nil, errNilContext
+		return nil, fault.ErrNilContext
 	}
 	s, err := a.endpoint.Connect(ctx, where)
 	switch {

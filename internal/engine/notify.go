@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/ferry/ferry/internal/fault"
 	"github.com/ferry/ferry/internal/mailbox"
 	"github.com/ferry/ferry/internal/wire"
 )
@@ -54,7 +55,7 @@ func (r *remote) notified(message []byte) error {
 // NextNotification waits for a notification.
 func (a *Agent) NextNotification(ctx context.Context) (Notification, error) {
 	if ctx == nil {
-		return Notification{}, errNilContext
+		return Notification{}, fault.ErrNilContext
 	}
 	return taken(a.inbox.Next(ctx))
 }

@@ -14,10 +14,7 @@ import (
 	"github.com/ferry/ferry/internal/wire"
 )
 
-var (
-	errPeerClosed = fault.New(fault.ErrClosed, "the session was closed")
-	errNilContext = fault.New(fault.ErrInvalid, "the context is nil")
-)
+var errPeerClosed = fault.New(fault.ErrClosed, "the session was closed")
 
 // Peer is behind ferry.Peer.
 type Peer struct {
@@ -66,7 +63,7 @@ func (p *Peer) Err() error { return context.Cause(p.ctx) }
 // usable says why an operation can't start.
 func (p *Peer) usable(ctx context.Context) error {
 	if ctx == nil {
-		return errNilContext
+		return fault.ErrNilContext
 	}
 	if err := p.Err(); err != nil {
 		return err

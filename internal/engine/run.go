@@ -5,12 +5,10 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/ferry/ferry/internal/fault"
 	"github.com/ferry/ferry/internal/hold"
 	"github.com/ferry/ferry/internal/mailbox"
-	"github.com/ferry/ferry/internal/session"
 	"github.com/ferry/ferry/internal/transport"
 	"github.com/ferry/ferry/internal/wire"
 )
@@ -153,27 +151,22 @@ func (r *run) finish(outcome error) {
 
 // explain finds the true cause of a failure, and the block to blame.
 func (r *run) explain(err error) error {
-	if errors.Is(err, fault.ErrPeerLost) && !aboutRegion(err) {
-		// A route can see a peer's end before the session does. Let Peer.Err agree with the run.
-		select {
-		case <-r.peer.Done():
-		case <-r.ctx.Done():
-		case <-time.After(session.ResumeWindow):
-		}
+	err = cmp.Or(r.interrupt.err(), r.ctx.Err(), err)
+	reported, _ := err.(*wire.RemoteError) //nolint:errorlint // a wrapped one is a store's
+	if remote := r.peer.remote; remote != nil && (reported != nil || errors.Is(err, fault.ErrPeerLost)) {
+		// A route can see the effects of a session's end before the control stream tells of it.
+		r.releaseRegions()
+		_ = remote.ping(r.ctx)
 	}
-	err = cmp.Or(r.interrupt.err(), r.peer.Err(), r.ctx.Err(), err)
-	if reported, ok := err.(*wire.RemoteError); ok { //nolint:errorlint // a wrapped one is a store's
+	if lost := r.peer.Err(); lost != nil {
+		return lost
+	}
+	if reported != nil {
 		if i := slices.Index(r.bound.Load().laneHandles(), reported.Handle); i >= 0 {
 			err = &fault.InRegion{Side: fault.Remote, Region: uint32(i), Offset: reported.Offset, Err: err}
 		}
 	}
 	return r.plan.Blame(err)
-}
-
-// aboutRegion says whether the error is about a region, and so not about the session.
-func aboutRegion(err error) bool {
-	_, ok := errors.AsType[*fault.InRegion](err)
-	return ok
 }
 
 // move carries the data of a bound run. When it returns, no memory is being touched.

@@ -23,6 +23,9 @@ var (
 	ErrWouldBlock  = errors.New("would block")
 )
 
+// ErrNilContext answers a caller who passes none.
+var ErrNilContext = New(ErrInvalid, "the context is nil")
+
 // New returns an error of the given kind. The format may wrap a cause with %w.
 func New(kind error, format string, args ...any) error {
 	return fmt.Errorf("%w: %w", kind, fmt.Errorf(format, args...))

@@ -69,6 +69,9 @@ func Stale(side fault.Side, key wire.Key) error {
 
 // Close revokes the region, waits until it is drained, and frees its memory.
 func (r *Region) Close(ctx context.Context) error {
+	if ctx == nil {
+		return fault.ErrNilContext
+	}
 	r.closing.Store(true)
 	r.startRevoking(fault.New(fault.ErrStale, "the region with %v was closed", r.key))
 	if err := r.awaitDrained(ctx); err != nil {

@@ -12,9 +12,9 @@ import (
 	"github.com/ferry/ferry/internal/wire"
 )
 
-// ResumeWindow is how long a broken control connection may take to be replaced. The side that
+// resumeWindow is how long a broken control connection may take to be replaced. The side that
 // accepted can't tell that from a death until it has passed.
-const ResumeWindow = time.Second
+const resumeWindow = time.Second
 
 type resumption struct {
 	conn     net.Conn
@@ -24,7 +24,7 @@ type resumption struct {
 // recover returns the connection that replaces a broken one, or ends the session and returns nil.
 func (s *Session) recover(broken error) net.Conn {
 	if s.Err() == nil && !s.Local() { // only an end breaks a Unix socket
-		ctx, cancel := context.WithTimeout(s.ctx, ResumeWindow)
+		ctx, cancel := context.WithTimeout(s.ctx, resumeWindow)
 		defer cancel()
 		resume := s.awaitResume
 		if s.isDialler() {
