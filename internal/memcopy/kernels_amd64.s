@@ -1,34 +1,42 @@
 //go:build !purego
 
+#include "go_asm.h"
 #include "textflag.h"
 
-#define LINES(STORE) \
-	XORL       AX, AX             \
-loop:                                 \
-	PREFETCHT0 (DX)(AX*1)         \
-	VMOVDQU    (SI)(AX*1), Y0     \
-	VMOVDQU    32(SI)(AX*1), Y1   \
-	STORE      Y0, (DI)(AX*1)     \
-	STORE      Y1, 32(DI)(AX*1)   \
-	ADDQ       $64, AX            \
-	CMPQ       AX, CX             \
-	JLT        loop               \
+#define STEPS(STORE) \
+next:                               \
+	MOVQ       step_dst(R8), DI     \
+	MOVQ       step_src(R8), SI     \
+	MOVQ       step_size(R8), CX    \
+	MOVQ       step_src(R9), DX     \
+	XORL       AX, AX               \
+line:                               \
+	PREFETCHT0 (DX)(AX*1)           \
+	VMOVDQU    (SI)(AX*1), Y0       \
+	VMOVDQU    32(SI)(AX*1), Y1     \
+	STORE      Y0, (DI)(AX*1)       \
+	STORE      Y1, 32(DI)(AX*1)     \
+	ADDQ       $const_line, AX      \
+	CMPQ       AX, CX               \
+	JLT        line                 \
+	ADDQ       $step__size, R8      \
+	ADDQ       $step__size, R9      \
+	DECQ       R10                  \
+	JNZ        next                 \
 	VZEROUPPER
 
-TEXT ·copyLines(SB), NOSPLIT, $0-32
-	MOVQ dst+0(FP), DI
-	MOVQ src+8(FP), SI
-	MOVQ n+16(FP), CX
-	MOVQ ahead+24(FP), DX
-	LINES(VMOVDQU)
+TEXT ·copySteps(SB), NOSPLIT, $0-24
+	MOVQ steps+0(FP), R8
+	MOVQ ahead+8(FP), R9
+	MOVQ count+16(FP), R10
+	STEPS(VMOVDQU)
 	RET
 
-TEXT ·streamLines(SB), NOSPLIT, $0-32
-	MOVQ dst+0(FP), DI
-	MOVQ src+8(FP), SI
-	MOVQ n+16(FP), CX
-	MOVQ ahead+24(FP), DX
-	LINES(VMOVNTDQ)
+TEXT ·streamSteps(SB), NOSPLIT, $0-24
+	MOVQ steps+0(FP), R8
+	MOVQ ahead+8(FP), R9
+	MOVQ count+16(FP), R10
+	STEPS(VMOVNTDQ)
 	RET
 
 TEXT ·fence(SB), NOSPLIT, $0-0

@@ -1,38 +1,47 @@
 //go:build !purego
 
+#include "go_asm.h"
 #include "textflag.h"
 
-TEXT ·copyLines(SB), NOSPLIT, $0-32
-	MOVD dst+0(FP), R0
-	MOVD src+8(FP), R1
-	MOVD n+16(FP), R2
-	MOVD ahead+24(FP), R3
+#define CACHED \
+	VST1 [V0.B16, V1.B16, V2.B16, V3.B16], (R0)
 
-loop:
-	PRFM   (R3), PLDL1KEEP
-	VLD1.P 64(R1), [V0.B16, V1.B16, V2.B16, V3.B16]
-	VST1.P [V0.B16, V1.B16, V2.B16, V3.B16], 64(R0)
-	ADD    $64, R3
-	SUBS   $64, R2
-	BGT    loop
+// Go's assembler has no STNP. These are stnp q0, q1, [x0] and stnp q2, q3, [x0, #32].
+#define STREAMED \
+	WORD $0xac000400 \
+	WORD $0xac010c02
+
+#define STEPS(STORE) \
+next:                                               \
+	MOVD   step_dst(R4), R0                         \
+	MOVD   step_src(R4), R1                         \
+	MOVD   step_size(R4), R2                        \
+	MOVD   step_src(R5), R3                         \
+line:                                               \
+	PRFM   (R3), PLDL1KEEP                          \
+	VLD1.P 64(R1), [V0.B16, V1.B16, V2.B16, V3.B16] \
+	STORE                                           \
+	ADD    $const_line, R0                          \
+	ADD    $const_line, R3                          \
+	SUBS   $const_line, R2                          \
+	BGT    line                                     \
+	ADD    $step__size, R4                          \
+	ADD    $step__size, R5                          \
+	SUBS   $1, R6                                   \
+	BGT    next
+
+TEXT ·copySteps(SB), NOSPLIT, $0-24
+	MOVD steps+0(FP), R4
+	MOVD ahead+8(FP), R5
+	MOVD count+16(FP), R6
+	STEPS(CACHED)
 	RET
 
-// Go's assembler has no STNP, so its two uses are given as words.
-TEXT ·streamLines(SB), NOSPLIT, $0-32
-	MOVD dst+0(FP), R0
-	MOVD src+8(FP), R1
-	MOVD n+16(FP), R2
-	MOVD ahead+24(FP), R3
-
-loop:
-	PRFM   (R3), PLDL1STRM
-	VLD1.P 64(R1), [V0.B16, V1.B16, V2.B16, V3.B16]
-	WORD   $0xac000400                              // stnp q0, q1, [x0]
-	WORD   $0xac010c02                              // stnp q2, q3, [x0, #32]
-	ADD    $64, R0
-	ADD    $64, R3
-	SUBS   $64, R2
-	BGT    loop
+TEXT ·streamSteps(SB), NOSPLIT, $0-24
+	MOVD steps+0(FP), R4
+	MOVD ahead+8(FP), R5
+	MOVD count+16(FP), R6
+	STEPS(STREAMED)
 	RET
 
 TEXT ·fence(SB), NOSPLIT, $0-0

@@ -8,8 +8,9 @@ package memcopy
 
 import (
 	"runtime/debug"
-	"unsafe"
+	"slices"
 
+	"github.com/ferry/ferry/internal/sys"
 	"github.com/ferry/ferry/internal/wire"
 )
 
@@ -24,84 +25,11 @@ const (
 	Streamed
 )
 
-const line = 64
-
-// lead is how many bytes ahead of the copy its source is fetched. It covers memory's latency, and
-// stays within the first-level cache.
-var lead = 2048
-
 // Fault says which extent of a batch could not be touched.
 type Fault struct {
 	Extent int
 	// Source is true if it could not be read, and false if it could not be written.
 	Source bool
-}
-
-// guard turns a memory fault into a Fault. Its fields describe the copy in progress.
-type guard struct {
-	extent   int
-	source   uintptr
-	length   uintptr
-	mode     Mode
-	previous bool
-}
-
-func newGuard(mode Mode) guard { return guard{mode: mode, previous: debug.SetPanicOnFault(true)} }
-
-// finish must be deferred.
-func (g *guard) finish(fault **Fault) {
-	debug.SetPanicOnFault(g.previous)
-	if g.mode == Streamed {
-		fence()
-	}
-	if r := recover(); r != nil {
-		at, ok := r.(interface{ Addr() uintptr })
-		if !ok {
-			panic(r)
-		}
-		*fault = &Fault{Extent: g.extent, Source: at.Addr()-g.source < g.length}
-	}
-}
-
-// copy moves one block, and fetches the start of the one at next.
-func (g *guard) copy(extent int, dst, src []byte, next uintptr) {
-	g.extent, g.source, g.length = extent, address(src), uintptr(len(src))
-	if len(src) > lead {
-		// All but the end of a long block fetches ahead within the block itself.
-		body := len(src) - lead
-		body -= int(address(dst)+uintptr(body)) & (line - 1) & -min(body/line, 1)
-		block(dst[:body], src[:body], g.source+uintptr(lead), g.mode)
-		dst, src = dst[body:], src[body:]
-	}
-	block(dst, src, next, g.mode)
-}
-
-func address(b []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(b))) }
-
-func slice(memory [][]byte, x wire.Extent) []byte { return memory[x.Region][x.Offset:][:x.Len] }
-
-// upcoming returns the address of the block that is a distance after extent i.
-func upcoming(memory [][]byte, extents []wire.Extent, i int) uintptr {
-	x := extents[min(i, len(extents)-1)]
-	return address(memory[x.Region]) + uintptr(x.Offset)
-}
-
-// distance returns how many blocks make up the lead. Blocks in a batch tend to be alike.
-func distance(extents []wire.Extent) int {
-	return max(1, lead/max(int(extents[len(extents)/2].Len), line))
-}
-
-// Pairs copies each extent in src to the one in dst, which has the same length.
-//
-//go:noinline
-func Pairs(dstMemory [][]byte, dst []wire.Extent, srcMemory [][]byte, src []wire.Extent, mode Mode) (fault *Fault) {
-	g := newGuard(mode)
-	defer g.finish(&fault)
-	ahead := distance(src)
-	for i, x := range src {
-		g.copy(i, slice(dstMemory, dst[i]), slice(srcMemory, x), upcoming(srcMemory, src, i+ahead))
-	}
-	return nil
 }
 
 // Cursor is a position in a sequence of extents.
@@ -111,6 +39,8 @@ type Cursor struct {
 	// Index is the current extent, of which Skip bytes are done.
 	Index, Skip int
 }
+
+func slice(memory [][]byte, x wire.Extent) []byte { return memory[x.Region][x.Offset:][:x.Len] }
 
 // Next returns up to limit bytes at the cursor, and moves past them.
 func (c *Cursor) Next(limit int) []byte {
@@ -123,18 +53,63 @@ func (c *Cursor) Next(limit int) []byte {
 	return b
 }
 
+func (c *Cursor) find(address uintptr) int {
+	return slices.IndexFunc(c.Extents, func(x wire.Extent) bool { return address-sys.Address(slice(c.Memory, x)) < uintptr(x.Len) })
+}
+
+// catch must be deferred. It restores the goroutine's setting, and turns a fault into its extent.
+func catch(panicOnFault bool, mode Mode, dst, src *Cursor, fault **Fault) {
+	debug.SetPanicOnFault(panicOnFault)
+	if mode == Streamed {
+		fence()
+	}
+	r := recover()
+	if r == nil {
+		return
+	}
+	at, ok := r.(interface{ Addr() uintptr })
+	if !ok {
+		panic(r)
+	}
+	if extent := src.find(at.Addr()); extent >= 0 {
+		*fault = &Fault{Extent: extent, Source: true}
+	} else {
+		*fault = &Fault{Extent: max(dst.find(at.Addr()), 0)}
+	}
+}
+
+// Pairs copies each extent in src to the one in dst, which has the same length.
+//
+//go:noinline
+func Pairs(dstMemory [][]byte, dst []wire.Extent, srcMemory [][]byte, src []wire.Extent, mode Mode) (fault *Fault) {
+	defer catch(debug.SetPanicOnFault(true), mode, &Cursor{Memory: dstMemory, Extents: dst}, &Cursor{Memory: srcMemory, Extents: src}, &fault)
+	if len(src) == 1 && src[0].Len <= lead { // not worth setting a queue up
+		move(slice(dstMemory, dst[0]), slice(srcMemory, src[0]))
+		return nil
+	}
+	var q queue
+	q.init(mode, src)
+	for i, x := range src {
+		q.add(slice(dstMemory, dst[i]), slice(srcMemory, x))
+	}
+	q.finish(nil)
+	return nil
+}
+
 // Gather fills dst from the cursor on.
 //
 //go:noinline
 func (c *Cursor) Gather(dst []byte, mode Mode) (fault *Fault) {
-	g := newGuard(mode)
-	defer g.finish(&fault)
-	for ahead := distance(c.Extents); len(dst) > 0; {
-		i := c.Index
+	defer catch(debug.SetPanicOnFault(true), mode, &Cursor{}, c, &fault)
+	var q queue
+	q.init(mode, c.Extents)
+	for len(dst) > 0 {
 		src := c.Next(len(dst))
-		g.copy(i, dst[:len(src)], src, upcoming(c.Memory, c.Extents, i+ahead))
+		q.add(dst[:len(src)], src)
 		dst = dst[len(src):]
 	}
+	upcoming := *c
+	q.finish(&upcoming)
 	return nil
 }
 
@@ -142,13 +117,14 @@ func (c *Cursor) Gather(dst []byte, mode Mode) (fault *Fault) {
 //
 //go:noinline
 func (c *Cursor) Scatter(src []byte, mode Mode) (fault *Fault) {
-	g := newGuard(mode)
-	defer g.finish(&fault)
+	defer catch(debug.SetPanicOnFault(true), mode, c, &Cursor{}, &fault)
+	var q queue
+	q.init(mode, c.Extents)
 	for len(src) > 0 {
-		i := c.Index
 		dst := c.Next(len(src))
-		g.copy(i, dst, src[:len(dst)], address(src)+uintptr(max(len(dst), lead)))
+		q.add(dst, src[:len(dst)])
 		src = src[len(dst):]
 	}
+	q.finish(nil)
 	return nil
 }

@@ -23,9 +23,9 @@ func scattered(r *rand.Rand, lengths []int) ([][]byte, []wire.Extent) {
 }
 
 func TestEveryCopyMatchesThePlainOne(t *testing.T) {
-	for seed := range uint64(400) {
+	for seed := range uint64(200) {
 		r, mode := rand.New(rand.NewPCG(seed, 0)), Mode(seed%2)
-		lengths := make([]int, 1+r.IntN(12))
+		lengths := make([]int, 1+r.IntN([]int{2, 12, 12, 12, 3 * queueSteps}[seed%5]))
 		for i := range lengths {
 			lengths[i] = 1 + r.IntN([]int{70, 300, 2 * lead, 5 * lead}[r.IntN(4)])
 		}

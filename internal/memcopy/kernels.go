@@ -1,0 +1,17 @@
+//go:build (amd64 || arm64) && !purego
+
+package memcopy
+
+// copySteps runs count steps, at least one. During each it fetches as many bytes from the source of
+// the matching step in ahead, which need not be mapped.
+//
+//go:noescape
+func copySteps(steps, ahead *step, count int)
+
+// streamSteps is copySteps with non-temporal stores, to destinations that are aligned to a line.
+//
+//go:noescape
+func streamSteps(steps, ahead *step, count int)
+
+// fence makes the non-temporal stores so far visible before any later store.
+func fence()
