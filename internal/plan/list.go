@@ -103,6 +103,7 @@ func tooManyBytes() error {
 // finish builds the buckets. Short lists get many for each run, so that few picks need a search.
 func (l *List) finish() *List {
 	if len(l.runs) < 2 {
+		l.buckets, l.shift = make([]uint32, 2), 32
 		return l
 	}
 	want := max(uint32(len(l.runs)), min(32*uint32(len(l.runs)), 8192))
@@ -120,12 +121,9 @@ func (l *List) finish() *List {
 
 // find returns the index of the run that holds a block.
 func (l *List) find(block uint32) uint32 {
-	if l.buckets == nil {
-		return 0
-	}
-	bucket := uint64(block) >> l.shift
+	bucket := uint64(block) >> (l.shift & 63)
 	low, high := l.buckets[bucket], l.buckets[bucket+1]
-	for l.runs[low].end <= block {
+	for low != high && l.runs[low].end <= block {
 		if middle := (low + high + 1) / 2; l.runs[middle].first <= block {
 			low = middle
 		} else {

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"slices"
+
 	"github.com/ferry/ferry/internal/fault"
 	"github.com/ferry/ferry/internal/wire"
 )
@@ -74,12 +76,16 @@ func (l *List) block(number uint32) Span {
 // has been closed.
 func (s *selection) findKeys() {
 	l := s.list
-	used, missing := make([]bool, len(l.keys)), len(l.keys)
-	for _, block := range s.picks {
-		if missing == 0 {
+	picked := make([]bool, len(l.runs))
+	for some := range slices.Chunk(s.picks, 1024+len(picked)) {
+		l.markRuns(picked, some)
+		if !slices.Contains(picked, false) {
 			break
 		}
-		if r := &l.runs[l.find(block)]; r.length > 0 && !used[r.key] {
+	}
+	used, missing := make([]bool, len(l.keys)), len(l.keys)
+	for i, r := range l.runs {
+		if picked[i] && r.length > 0 && !used[r.key] {
 			used[r.key] = true
 			missing--
 		}
@@ -94,6 +100,12 @@ func (s *selection) findKeys() {
 			s.regions[i] = uint32(len(s.keys))
 			s.keys = append(s.keys, key)
 		}
+	}
+}
+
+func (l *List) markRuns(picked []bool, blocks []uint32) {
+	for _, block := range blocks {
+		picked[l.find(block)] = true
 	}
 }
 

@@ -6,11 +6,11 @@ import "time"
 type cost struct{ latency, perBlock, perByte float64 }
 
 var costs = [...]cost{
-	Self: {latency: 300, perBlock: 20, perByte: 0.06},
-	Map:  {latency: 400, perBlock: 20, perByte: 0.06},
-	CMA:  {latency: 2000, perBlock: 450, perByte: 0.11},
-	Ring: {latency: 20_000, perBlock: 40, perByte: 0.15},
-	TCP:  {latency: 50_000, perBlock: 40, perByte: 0.33},
+	Self: {latency: 300, perBlock: 50, perByte: 0.06},
+	Map:  {latency: 400, perBlock: 50, perByte: 0.06},
+	CMA:  {latency: 1500, perBlock: 850, perByte: 0.105},
+	Ring: {latency: 30_000, perBlock: 100, perByte: 0.15},
+	TCP:  {latency: 50_000, perBlock: 160, perByte: 0.37},
 }
 
 // staging is what a store adds, taking it to be a file in the page cache.

@@ -51,6 +51,7 @@ func (*Vector) Send(uintptr) (int, error)                       { return 0, erro
 func (*Vector) Receive(uintptr) (int, error)                    { return 0, errors.ErrUnsupported }
 func (*Vector) CrossCopy(int, []RemoteRange, bool) (int, error) { return 0, errors.ErrUnsupported }
 func TryWrite(uintptr, []byte) int                              { return 0 }
+func WakeAt(uintptr, int)                                       {}
 func Yield()                                                    {}
 
 type FileConn struct {

@@ -34,11 +34,13 @@ func (v *Vector) Send(fd uintptr) (int, error) {
 // Receive reads from a socket that doesn't block.
 func (v *Vector) Receive(fd uintptr) (int, error) { return v.socketCall(unix.SYS_RECVMSG, fd, 0) }
 
+// socketCall keeps its processor, like any bounded copy. Telling the scheduler would make it hand
+// the processor to another thread in every call, which costs a tenth of the throughput.
 func (v *Vector) socketCall(trap, fd, flags uintptr) (int, error) {
 	v.message = unix.Msghdr{Iov: &v.buffers[0]}
 	v.message.SetIovlen(len(v.buffers))
 	for {
-		n, _, errno := unix.Syscall(trap, fd, uintptr(unsafe.Pointer(&v.message)), flags)
+		n, _, errno := unix.RawSyscall(trap, fd, uintptr(unsafe.Pointer(&v.message)), flags)
 		if errno == 0 {
 			return int(n), nil
 		}
@@ -73,6 +75,11 @@ func TryWrite(fd uintptr, b []byte) int {
 	// Unlike a raw call, this one tells the race detector that it comes before the matching read.
 	n, _ := syscall.Write(int(fd), b)
 	return max(n, 0)
+}
+
+// WakeAt makes a socket count as readable only once it holds that many bytes. It is a hint.
+func WakeAt(fd uintptr, bytes int) {
+	_ = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_RCVLOWAT, bytes)
 }
 
 // Yield lets another thread have this core.

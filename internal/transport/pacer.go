@@ -9,7 +9,7 @@ import (
 
 // turn is how long a busy loop keeps its processor. Go itself would take it away only after 10 ms,
 // and the host program's timers and goroutines would wait that long.
-const turn = 200 * time.Microsecond
+const turn = 500 * time.Microsecond
 
 // Pacer makes a loop give way to other goroutines. Its zero value is ready.
 type Pacer struct {

@@ -9,9 +9,6 @@ import (
 	"github.com/ferry/ferry/internal/transport"
 )
 
-// directStep bounds the bytes offered to one system call, which may take only some.
-var directStep = 512 << 10
-
 // direct moves a payload between its regions and the socket. It is inside the payload's guard only
 // during a call that doesn't block, so a stalled peer delays no cancel and no close. It stops early
 // if the payload fails.
@@ -26,7 +23,22 @@ type direct struct {
 	broken error
 }
 
-func (d *direct) init(call func(*sys.Vector, uintptr) (int, error)) { d.call, d.try = call, d.move }
+func (d *direct) initSender() { d.call, d.try = (*sys.Vector).Send, d.move }
+
+// initReceiver makes one that sleeps until the whole payload is there, and not for each packet.
+func (d *direct) initReceiver() {
+	asleep := false
+	d.call, d.try = (*sys.Vector).Receive, func(fd uintptr) bool {
+		done := d.move(fd)
+		if !done {
+			sys.WakeAt(fd, d.payload.Left)
+		} else if asleep {
+			sys.WakeAt(fd, 1)
+		}
+		asleep = !done
+		return done
+	}
+}
 
 func (d *direct) outcome(pollError error) error { return cmp.Or(pollError, d.broken) }
 
@@ -58,7 +70,7 @@ func (d *direct) load() {
 		d.vector.Add(d.head)
 	}
 	cursor := d.payload.Cursor
-	for room := min(d.payload.Left, directStep); room > 0 && d.vector.Len() < sys.MaxVector; {
+	for room := d.payload.Left; room > 0 && d.vector.Len() < sys.MaxVector; {
 		b := cursor.Next(room)
 		d.vector.Add(b)
 		room -= len(b)

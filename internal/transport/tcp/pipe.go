@@ -43,8 +43,8 @@ func New(conn net.Conn) *Pipe {
 	if socket, ok := conn.(*net.TCPConn); ok && sys.Linux {
 		p.raw, _ = socket.SyscallConn()
 	}
-	p.sender.init((*sys.Vector).Send)
-	p.receiver.init((*sys.Vector).Receive)
+	p.sender.initSender()
+	p.receiver.initReceiver()
 	return p
 }
 
