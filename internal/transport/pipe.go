@@ -77,10 +77,10 @@ func (p *Payload) Fault(extent int) {
 }
 
 // Gather copies the next bytes out.
-func (p *Payload) Gather(dst []byte, mode memcopy.Mode) {
+func (p *Payload) Gather(dst []byte) {
 	p.Left -= len(dst)
 	if p.Enter() {
-		p.leave(p.Cursor.Gather(dst, mode))
+		p.leave(p.Cursor.Gather(dst))
 	}
 	if p.Err != nil {
 		clear(dst)

@@ -8,16 +8,16 @@ import (
 	"os"
 	"sync/atomic"
 
-	"github.com/ferry/ferry/internal/memcopy"
 	"github.com/ferry/ferry/internal/sys"
 	"github.com/ferry/ferry/internal/transport"
 	"github.com/ferry/ferry/internal/wire"
 )
 
-// cacheLine is what a payload's start is aligned to.
-const cacheLine = 64
-
-var gatherMode = memcopy.Cached
+const (
+	pipeBytes = 2 * (ringHeader + ringBytes)
+	// cacheLine is what a payload's start is aligned to.
+	cacheLine = 64
+)
 
 // Pipe implements transport.Pipe with a ring in each direction. Each ring has a socket of its own,
 // so that each end of a socket has one sleeper.
@@ -27,8 +27,6 @@ type Pipe struct {
 	bells   [2]net.Conn
 	broken  atomic.Bool
 }
-
-func pipeBytes() int { return 2 * (ringHeader + ringBytes) }
 
 // OfferPipe makes the rings and passes them over the connection, which it takes.
 func OfferPipe(conn *net.UnixConn) (*Pipe, error) {
@@ -42,7 +40,7 @@ func OfferPipe(conn *net.UnixConn) (*Pipe, error) {
 
 func (p *Pipe) offer(conn *net.UnixConn) (err error) {
 	var memfd, farBell *os.File
-	if memfd, p.memory, err = sys.NewShared("ring", pipeBytes()); err != nil {
+	if memfd, p.memory, err = sys.NewShared("ring", pipeBytes); err != nil {
 		return err
 	}
 	defer memfd.Close()
@@ -86,7 +84,7 @@ func (p *Pipe) accept(conn *net.UnixConn) error {
 	if len(files) != 2 {
 		return errNoRoomForFiles
 	}
-	if p.memory, err = sys.MapShared(files[0], int64(pipeBytes()), true); err != nil {
+	if p.memory, err = sys.MapShared(files[0], pipeBytes, true); err != nil {
 		return err
 	}
 	if p.bells[1], err = net.FileConn(files[1]); err != nil {
@@ -96,7 +94,7 @@ func (p *Pipe) accept(conn *net.UnixConn) error {
 }
 
 func (p *Pipe) initEnds(out int) error {
-	size := pipeBytes() / 2
+	size := pipeBytes / 2
 	return errors.Join(
 		p.out.init(p.memory[out*size:][:size], true, p.bells[out], &p.broken),
 		p.in.init(p.memory[(1-out)*size:][:size], false, p.bells[1-out], &p.broken))
@@ -144,7 +142,7 @@ func (p *Pipe) Send(payload *transport.Payload) error {
 	for err == nil && payload.Left > 0 {
 		var room []byte
 		if room, err = p.out.next(payload.Left); err == nil {
-			payload.Gather(room, gatherMode)
+			payload.Gather(room)
 			p.out.advance(len(room))
 		}
 	}

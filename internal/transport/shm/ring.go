@@ -10,13 +10,10 @@ import (
 	"github.com/ferry/ferry/internal/wire"
 )
 
-var (
+const (
 	ringBytes = 1 << 20
 	// ringStep is how much one side copies before it tells the other.
 	ringStep = 64 << 10
-)
-
-const (
 	// ringHeader holds four words, each in its own pair of cache lines.
 	ringHeader = 4096
 	wordsApart = 16
@@ -86,7 +83,7 @@ func (r *ringEnd) next(limit int) ([]byte, error) {
 }
 
 func (r *ringEnd) advance(n int) {
-	if r.position += uint64(n); r.position%uint64(ringStep) == 0 {
+	if r.position += uint64(n); r.position%ringStep == 0 {
 		r.publish()
 	}
 }

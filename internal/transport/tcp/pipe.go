@@ -7,21 +7,18 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/ferry/ferry/internal/memcopy"
 	"github.com/ferry/ferry/internal/sys"
 	"github.com/ferry/ferry/internal/transport"
 )
 
-var (
+const (
 	// packSize is how much is packed for one system call: little enough to stay in the cache.
 	packSize = 256 << 10
-	// Blocks of these mean lengths and more are not packed.
-	sendDirectFrom    = 2 << 10
-	receiveDirectFrom = 2 << 10
+	// A payload is packed unless it has directFrom bytes, in blocks of directBlock on average.
+	directFrom, directBlock = 16 << 10, 2 << 10
+	// headerRead bounds how far a read for a header runs on into the payload behind it.
+	headerRead = 1 << 10
 )
-
-// headerRead bounds how far a read for a header runs on into the payload behind it.
-const headerRead = 1 << 10
 
 // Pipe implements transport.Pipe.
 type Pipe struct {
@@ -65,13 +62,13 @@ func (p *Pipe) Flush() error {
 	return err
 }
 
-func (p *Pipe) goesDirect(payload *transport.Payload, from int) bool {
-	return p.raw != nil && payload.Err == nil && payload.Left >= max(from*(len(payload.Extents)-payload.Index), 16<<10)
+func (p *Pipe) goesDirect(payload *transport.Payload) bool {
+	return p.raw != nil && payload.Err == nil && payload.Left >= max(directFrom, directBlock*(len(payload.Extents)-payload.Index))
 }
 
 // Send implements transport.Pipe.
 func (p *Pipe) Send(payload *transport.Payload) error {
-	if p.goesDirect(payload, sendDirectFrom) {
+	if p.goesDirect(payload) {
 		p.sender.payload, p.sender.head = payload, p.out
 		if err := p.sender.outcome(p.raw.Write(p.sender.try)); err != nil {
 			return err
@@ -81,7 +78,7 @@ func (p *Pipe) Send(payload *transport.Payload) error {
 	for payload.Left > 0 {
 		start, n := len(p.out), min(payload.Left, packSize-len(p.out))
 		p.out = slices.Grow(p.out, n)[:start+n]
-		payload.Gather(p.out[start:], memcopy.Cached)
+		payload.Gather(p.out[start:])
 		if err := p.Write(nil); err != nil {
 			return err
 		}
@@ -115,7 +112,7 @@ func (p *Pipe) Read(b []byte) error {
 // Receive implements transport.Pipe.
 func (p *Pipe) Receive(payload *transport.Payload) error {
 	p.unpack(payload)
-	if p.goesDirect(payload, receiveDirectFrom) {
+	if p.goesDirect(payload) {
 		p.receiver.payload = payload
 		if err := p.receiver.outcome(p.raw.Read(p.receiver.try)); err != nil {
 			return err
