@@ -120,6 +120,20 @@ func TestWhatCannotBeCopiedIsNamed(t *testing.T) {
 	holdsOnly(t, destination, "good")
 }
 
+func TestALinkUpwardsServesNoNeighbour(t *testing.T) {
+	parent := tree(t, files{"served/f": "f", "private": "p", "shelf/linked/g": "g", "shelf/private": "p", "shelf/beside/h": "h"})
+	for name, target := range map[string]string{
+		"served/up": "..", "served/linked": "../shelf/linked", "shelf/linked/up": "..", "shelf/linked/beside": "../beside",
+	} {
+		testkit.Must(t, os.Symlink(target, parent+"/"+name))
+	}
+	destination := t.TempDir()
+	reader := pull(t, serve(t, parent+"/served"), destination)
+	reader.fails("all but 2 entries")
+	mentions(t, reader.stdout.String(), `"up": a link to a folder that contains it`, `"linked/up": a link`)
+	sameTrees(t, tree(t, files{"f": "f", "linked/g": "g", "linked/beside/h": "h"}), destination)
+}
+
 func TestSetuidIsDropped(t *testing.T) {
 	source, destination := tree(t, files{"su": "x"}), t.TempDir()
 	testkit.Must(t, os.Chmod(source+"/su", 0o755|fs.ModeSetuid|fs.ModeSetgid))

@@ -27,7 +27,7 @@ func (s *Source) List(ctx context.Context) (folder.Manifest, error) {
 	if err != nil {
 		return nil, describe("list", ".", err)
 	}
-	w := walk{source: s}
+	w := walk{source: s, ancestors: foldersAbove(s.top, top)}
 	if err := w.addFolder(ctx, ".", top); err != nil {
 		return nil, err
 	}
@@ -75,6 +75,9 @@ func (w *walk) visit(ctx context.Context, path string, info fs.FileInfo) error {
 		if info, err = os.Stat(w.source.locate(path)); err != nil {
 			return w.omit(path, "a link that can't be followed: "+cause(err).Error())
 		}
+		if info.IsDir() {
+			return w.addLinkedFolder(ctx, path, info)
+		}
 	}
 	switch {
 	case info.IsDir():
@@ -99,6 +102,28 @@ func (w *walk) addFile(path string, info fs.FileInfo) error {
 	return w.add(folder.Entry{
 		Path: path, Kind: folder.File, Mode: info.Mode().Perm(), Size: info.Size(), Version: versionOf(info),
 	})
+}
+
+func (w *walk) addLinkedFolder(ctx context.Context, path string, info fs.FileInfo) error {
+	depth := len(w.ancestors)
+	w.ancestors = append(w.ancestors, foldersAbove(w.source.locate(path), info)...)
+	err := w.addFolder(ctx, path, info)
+	w.ancestors = w.ancestors[:depth]
+	return err
+}
+
+// foldersAbove returns the folders that really contain one. A link to any of them, such as ".." or
+// "/", would serve all of the neighbours before the walk came round to a folder that it knows.
+func foldersAbove(location string, info fs.FileInfo) (above []fs.FileInfo) {
+	for len(location) < folder.MaxPath {
+		location += string(os.PathSeparator) + ".."
+		parent, err := os.Stat(location)
+		if err != nil || os.SameFile(parent, info) {
+			break
+		}
+		above, info = append(above, parent), parent
+	}
+	return above
 }
 
 func (w *walk) addFolder(ctx context.Context, path string, info fs.FileInfo) error {
