@@ -126,3 +126,11 @@ func TestLinksInTheDestinationAreNotWrittenThrough(t *testing.T) {
 	testkit.Must(t, os.Remove(destination+"/mine"))
 	sameTrees(t, source, destination)
 }
+
+func TestAStagedHardLinkIsNotWrittenThrough(t *testing.T) {
+	source, backup, destination := tree(t, files{"f": "new"}), tree(t, files{"f": "old"}), tree(t, files{partial + "/": ""})
+	testkit.Must(t, os.Link(backup+"/f", destination+"/"+partial+"/f"))
+	pull(t, serve(t, source), destination).succeeds()
+	sameTrees(t, source, destination)
+	hasContent(t, backup+"/f", "old")
+}

@@ -53,7 +53,8 @@ func (d *Destination) adopt(ctx context.Context, path string, info fs.FileInfo) 
 	case listed && d.manifest[i].Kind == folder.Folder && info.IsDir():
 		d.items[i].staged = true
 		return d.adoptFolder(ctx, path)
-	case listed && d.manifest[i].Kind == folder.File && info.Mode().IsRegular():
+	// A write would also show through a hard link, such as "cp -al" makes, which may lie outside.
+	case listed && d.manifest[i].Kind == folder.File && info.Mode().IsRegular() && !hasOtherNames(info):
 		it := &d.items[i]
 		it.staged, it.basis, it.basisSize = true, d.partial, info.Size()
 		// A finished file has its served mode.
