@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -74,9 +73,7 @@ func serveKV(cmd *cobra.Command, cfg ferry.Config, kv *kvFlags) error {
 	return kvbench.WithAgent(cfg, func(agent *ferry.Agent) error {
 		return kvbench.Serve(cmd.Context(), agent, poolLimit, func() error {
 			_, err := fmt.Fprintln(cmd.OutOrStdout(), agent.Ticket())
-			if cfg.Listen == "" {
-				cmd.PrintErrln("Serving this host only; --listen :7000 would let others in.")
-			}
+			cmd.PrintErrf("Serving %s.\n", audience(agent.Ticket(), cfg.Listen))
 			cmd.PrintErrln("Run `ferry bench kv TICKET` with the ticket above. Interrupt to stop.")
 			return err
 		})
@@ -101,7 +98,7 @@ func measureKV(cmd *cobra.Command, cfg ferry.Config, kv *kvFlags, ticket []strin
 		return kvbench.WithChild(ctx, cfg, []string{"bench", benchChildCommand}, measure)
 	}
 	return kvbench.WithAgent(cfg, func(agent *ferry.Agent) error {
-		client, err := kvbench.Connect(ctx, agent, strings.TrimSpace(ticket[0]))
+		client, err := kvbench.Connect(ctx, agent, pastedTicket(ticket[0]))
 		if err != nil {
 			return err
 		}

@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -44,9 +43,9 @@ func pullArguments(args []string, fromEnvironment string) (ticket, dir string, e
 	case 2:
 		ticket, dir = args[0], args[1]
 	}
-	// Mail and terminals break a long word across lines.
-	ticket = strings.Join(strings.Fields(ticket), "")
-	if ticket == "" || dir == "" || strings.TrimSpace(dir) == ticket {
+	ticket = pastedTicket(ticket)
+	// A folder that was named after a ticket would show its secret to everyone.
+	if ticket == "" || dir == "" || pastedTicket(dir) == ticket || isTicket(dir) {
 		return "", "", errors.New("pull needs a ticket and a folder: ferry pull TICKET DIR, or FERRY_TICKET=TICKET ferry pull DIR")
 	}
 	return ticket, dir, nil

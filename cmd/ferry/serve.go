@@ -54,10 +54,6 @@ func serve(cmd *cobra.Command, flags *agentFlags, dir string) error {
 	if _, err := fmt.Fprintln(cmd.OutOrStdout(), agent.Ticket()); err != nil {
 		return fmt.Errorf("can't print the ticket: %w", err)
 	}
-	reach := "to this host only; use --listen to serve others"
-	if config.Listen != "" {
-		reach = "on " + config.Listen
-	}
-	fmt.Fprintf(cmd.ErrOrStderr(), "serving %q %s\n", dir, reach)
+	fmt.Fprintf(cmd.ErrOrStderr(), "serving %q %s\n", dir, audience(agent.Ticket(), config.Listen))
 	return folderServer.Run(cmd.Context())
 }

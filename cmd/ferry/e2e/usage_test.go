@@ -15,6 +15,7 @@ func TestTicketsAsPeoplePasteThem(t *testing.T) {
 	ticket := serve(t, source)
 	pull(t, " \t"+ticket+"\r\n", t.TempDir()).succeeds("1 file ")
 	pull(t, ticket[:40]+"\n  "+ticket[40:], t.TempDir()).succeeds("1 file ")
+	pull(t, `"`+ticket+`"`, t.TempDir()).succeeds("1 file ")
 	command(t, "pull", t.TempDir()).with("FERRY_TICKET=" + ticket + "\n").succeeds("1 file ")
 	pull(t, ticket, t.TempDir()).with("FERRY_TICKET=overruled").succeeds("1 file ")
 }
@@ -30,6 +31,13 @@ func TestAWrongTicketMakesNoFolder(t *testing.T) {
 	if _, err := os.Stat(destination); err == nil {
 		t.Error("the folder was made")
 	}
+}
+
+func TestATicketIsNotTakenForTheFolder(t *testing.T) {
+	forgetful := command(t, "pull", newAgent(t).Ticket()).with("FERRY_TICKET=" + serve(t, t.TempDir()))
+	forgetful.Dir = t.TempDir()
+	forgetful.fails("needs a ticket and a folder")
+	holdsOnly(t, forgetful.Dir)
 }
 
 func TestASharedSecretAndAnAddress(t *testing.T) {
