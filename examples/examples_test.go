@@ -9,11 +9,19 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	_ "github.com/ferry/ferry" // so that a change to the library voids a cached result
 )
 
 func TestDecodePullsWhatPrefillComputed(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 	defer cancel()
+	// The test cache knows only the files that the test itself looks at.
+	for _, example := range []string{"prefill", "decode"} {
+		if _, err := os.ReadDir(example); err != nil {
+			t.Fatal(err)
+		}
+	}
 	dir := t.TempDir()
 	if output, err := exec.CommandContext(ctx, "go", "build", "-o", dir, "./prefill", "./decode").CombinedOutput(); err != nil {
 		t.Fatalf("building: %v\n%s", err, output)

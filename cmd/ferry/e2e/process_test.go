@@ -56,8 +56,10 @@ type process struct {
 // command prepares a run of the tool, which ends with the test at the latest.
 func command(t *testing.T, args ...string) *process {
 	// The test cache then notices changes to the tool's own files, which no test imports.
-	_, err := os.ReadDir("..")
-	testkit.Must(t, err)
+	for _, dir := range []string{"cmd/ferry", "internal/folder/client", "internal/folder/report", "internal/printable"} {
+		_, err := os.ReadDir("../../../" + dir)
+		testkit.Must(t, err)
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	p := &process{Cmd: exec.CommandContext(ctx, binary, args...), t: t}
 	p.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "FERRY_") })
