@@ -18,10 +18,10 @@ const laneTries = 4
 
 func (r *remote) newLanes() (memory, store *lane.Group) {
 	threads := r.peer.agent.cfg.CopyThreads
-	shape := lane.Shape{Stripes: min(max(threads, 2), 16), Window: 8 << 20, Slots: 256, Tries: laneTries}
+	shape := lane.Shape{Stripes: min(max(threads, 2), 16), Window: 16 << 20, Slots: 256, Tries: laneTries}
 	if r.session.Local() {
 		// A ring keeps a thread busy on each side.
-		shape.Stripes, shape.Window = min(max(threads/2, 1), 16), 16<<20
+		shape.Stripes = min(max(threads/2, 1), 16)
 	}
 	// A store must see each piece once, so its chunks are not sent again.
 	forStores := lane.Shape{Stripes: shape.Stripes, Window: lane.MaxStaged * wire.MaxChunkBytes, Slots: lane.MaxStaged, Tries: 1}

@@ -52,6 +52,8 @@ func (*Vector) Receive(uintptr) (int, error)                    { return 0, erro
 func (*Vector) CrossCopy(int, []RemoteRange, bool) (int, error) { return 0, errors.ErrUnsupported }
 func TryWrite(uintptr, []byte) int                              { return 0 }
 func WakeAt(uintptr, int)                                       {}
+func Core() uint64                                              { return 0 }
+func LeaveCores(...uint64)                                      {}
 func Yield()                                                    {}
 
 type FileConn struct {

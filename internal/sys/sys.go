@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"syscall"
+	"time"
 )
 
 // HugePageSize is what one entry of the second-level page table maps.
@@ -17,6 +18,9 @@ type Placement struct {
 	// Fixed makes Address a demand, which fails with fs.ErrExist if anything is mapped there.
 	Fixed bool
 }
+
+// LeaveCoresEvery is how often LeaveCores is worth trying, where every core may be busy.
+const LeaveCoresEvery = time.Millisecond
 
 // MaxVector is how many buffers one system call takes.
 const MaxVector = 1024

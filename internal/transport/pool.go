@@ -31,6 +31,7 @@ type Pool struct {
 	queue   Queue
 	threads int
 	work    func()
+	seats   *seats
 	// poller is set if the threads can take every processor, and so leave none to watch the network.
 	poller *sys.PollerYield
 
@@ -41,7 +42,7 @@ type Pool struct {
 
 // NewPool returns a pool of at most that many threads.
 func NewPool(threads int) *Pool {
-	p := &Pool{threads: threads, queue: Queue{Limits: Limits{Bytes: 512 << 10, Blocks: sys.MaxVector}}}
+	p := &Pool{threads: threads, seats: newSeats(threads), queue: Queue{Limits: Limits{Bytes: 512 << 10, Blocks: sys.MaxVector}}}
 	p.work = p.drain // a method value made once, so that starting a thread allocates nothing
 	if threads >= runtime.GOMAXPROCS(0) {
 		p.poller = sys.NewPollerYield()
@@ -99,10 +100,13 @@ func (p *Pool) drain() {
 	scratch := p.takeScratch()
 	pacer := Pacer{Poller: p.poller}
 	for {
+		core := p.seats.take(0)
 		for p.queue.Claim(&scratch.chunk) {
 			scratch.move()
 			pacer.Pace()
+			core = p.seats.take(core)
 		}
+		p.seats.leave(core)
 		p.mu.Lock()
 		if p.queue.Empty() {
 			p.running--

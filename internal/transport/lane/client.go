@@ -11,9 +11,6 @@ import (
 	"github.com/ferry/ferry/internal/wire"
 )
 
-// flushFrom is the size of chunk that is not worth holding back for the next.
-const flushFrom = 32 << 10
-
 // client is the initiator's end of a lane. One goroutine sends and one receives. The receiver never
 // waits for the sender, so the owner can always write, and so always reads again.
 type client struct {
@@ -121,6 +118,7 @@ func (c *client) request(chunk *transport.Chunk) error {
 		c.skip(chunk, nil)
 		return nil
 	}
+	_, alone := c.window.state()
 	f := flight{chunk: chunk, op: work.Op, bulk: work.Bulk, local: work.Local}
 	request := wire.Request{Op: f.op, Flags: c.flags(f), Slot: c.window.add(f), Run: work.Run}
 	head := c.encoder.request(request, chunk, work.Handles)
@@ -134,10 +132,10 @@ func (c *client) request(chunk *transport.Chunk) error {
 			return err
 		}
 	}
-	if chunk.Bytes < flushFrom && c.unpromptedChunks > 0 || f.op == wire.Write && !chunk.Last && f.bulk {
-		return nil
+	if alone || c.unpromptedChunks == 0 { // the owner is idle, or should answer now
+		return c.pipe.Flush()
 	}
-	return c.pipe.Flush()
+	return nil
 }
 
 func (c *client) skip(chunk *transport.Chunk, err error) {

@@ -14,7 +14,7 @@ const (
 	ringBytes = 1 << 20
 	// ringStep is how much one side copies before it tells the other.
 	ringStep = 64 << 10
-	// ringHeader holds four words, each in its own pair of cache lines.
+	// ringHeader holds five words, each in its own pair of cache lines.
 	ringHeader = 4096
 	wordsApart = 16
 
@@ -36,6 +36,10 @@ type ringEnd struct {
 	// lead is how far this end may be ahead of the other: the ring for the writer, 0 for the reader.
 	lead uint64
 
+	// writerCore is where the writer last waited, and left when the reader last moved away from it.
+	writerCore *atomic.Uint64
+	left       time.Time
+
 	bell   net.Conn
 	raw    syscall.RawConn
 	ring   func(fd uintptr) bool
@@ -47,7 +51,7 @@ type ringEnd struct {
 func (r *ringEnd) init(memory []byte, writer bool, bell net.Conn, broken *atomic.Bool) error {
 	words := sys.Words(memory[:ringHeader])
 	*r = ringEnd{
-		data: memory[ringHeader:], bell: bell, broken: broken, spin: longestSpin,
+		data: memory[ringHeader:], writerCore: &words[4*wordsApart], bell: bell, broken: broken, spin: longestSpin,
 		mine: &words[0], myFlag: &words[wordsApart], theirs: &words[2*wordsApart], theirFlag: &words[3*wordsApart],
 	}
 	if writer {
@@ -104,6 +108,20 @@ func (r *ringEnd) moved() bool {
 	return r.seen+r.lead != r.position
 }
 
+// giveWay helps the other end if it is waiting for this core: the reader moves to another.
+func (r *ringEnd) giveWay(now time.Time) {
+	switch core := sys.Core(); {
+	case r.lead > 0:
+		r.writerCore.Store(core)
+	case core == r.writerCore.Load() && now.Sub(r.left) > sys.LeaveCoresEvery:
+		r.left = now
+		r.writerCore.Store(0)
+		sys.LeaveCores(core)
+		return
+	}
+	sys.Yield()
+}
+
 // await spins for as long as that has lately paid off, and then sleeps.
 func (r *ringEnd) await() error {
 	if r.moved() {
@@ -119,7 +137,7 @@ func (r *ringEnd) await() error {
 			}
 		}
 		if waited > shortestSpin {
-			sys.Yield() // the other end may be waiting for this core
+			r.giveWay(start)
 		}
 	}
 	defer r.myFlag.Store(0)
