@@ -45,12 +45,9 @@ func newSelection(c Choice, side fault.Side) (selection, error) {
 		return selection{}, fault.New(fault.ErrLimit, "%d %s picks, and a transfer takes at most %d", len(c.Index), side, MaxPicks)
 	}
 	picks := make([]uint32, len(c.Index))
-	for i, block := range c.Index {
-		if uint64(block) >= uint64(l.blocks) {
-			return selection{}, &fault.AtBlock{Block: int64(i), Err: fault.New(fault.ErrOutOfRange,
-				"%s index %d is not in a list of %d blocks", side, block, l.blocks)}
-		}
-		picks[i] = uint32(block)
+	if bad := narrow(picks, c.Index, l.blocks); bad >= 0 {
+		return selection{}, &fault.AtBlock{Block: int64(bad), Err: fault.New(fault.ErrOutOfRange,
+			"%s index %d is not in a list of %d blocks", side, c.Index[bad], l.blocks)}
 	}
 	if len(l.runs) > sparsePick*len(picks) {
 		picked, err := NewList(len(picks), func(i int) Span { return l.block(picks[i]) })
@@ -62,6 +59,18 @@ func newSelection(c Choice, side fault.Side) (selection, error) {
 	s := selection{list: l, picks: picks}
 	s.findKeys()
 	return s, nil
+}
+
+// narrow copies an index, and returns the place of its first number not below limit, or -1.
+func narrow(picks []uint32, index []int, limit uint32) int {
+	picks = picks[:len(index)]
+	for i, block := range index {
+		if uint64(block) >= uint64(limit) {
+			return i
+		}
+		picks[i] = uint32(block)
+	}
+	return -1
 }
 
 func (l *List) block(number uint32) Span {
@@ -104,8 +113,12 @@ func (s *selection) findKeys() {
 }
 
 func (l *List) markRuns(picked []bool, blocks []uint32) {
+	var first, count uint32 // of the latest run: picks often come region by region
 	for _, block := range blocks {
-		picked[l.find(block)] = true
+		if block-first >= count {
+			i := l.find(block)
+			picked[i], first, count = true, l.runs[i].first, l.runs[i].end-l.runs[i].first
+		}
 	}
 }
 
