@@ -3,11 +3,15 @@ package kvbench
 import (
 	"fmt"
 	"math"
+	"regexp"
 	"strings"
 	"unicode"
 
 	"github.com/dustin/go-humanize"
 )
+
+// decimalComma finds the comma of "1,5g", which humanize would drop as it does that of "4,096".
+var decimalComma = regexp.MustCompile(`,\d{0,2}(\D|$)`)
 
 // ParseSize reads a number of bytes such as "4096", "32KiB" or "1.5 GB". A lone k, m, g or t is
 // binary, as is usual for memory.
@@ -17,7 +21,7 @@ func ParseSize(text string) (int64, error) {
 		size += "ib"
 	}
 	n, err := humanize.ParseBytes(size)
-	if err != nil || n > math.MaxInt64 {
+	if err != nil || n > math.MaxInt64 || decimalComma.MatchString(size) {
 		return 0, fmt.Errorf("%q is not a size such as 32KiB or 1GiB", text)
 	}
 	return int64(n), nil

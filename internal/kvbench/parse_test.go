@@ -16,7 +16,7 @@ func TestParseSize(t *testing.T) {
 			t.Errorf("ParseSize(%q) = %d, %v; want %d", text, got, err, want)
 		}
 	}
-	for _, text := range []string{"", "k", "-1", "lots", "1 parsec", "9 EiB", "99999 EiB"} {
+	for _, text := range []string{"", "k", "-1", "lots", "1 parsec", "9 EiB", "99999 EiB", "1,5g", "0,25 GiB"} {
 		if got, err := ParseSize(text); err == nil {
 			t.Errorf("ParseSize(%q) = %d, want an error", text, got)
 		}
