@@ -193,6 +193,14 @@ func (o *outbox) finish(needsAck bool) <-chan struct{} {
 	return o.finished
 }
 
+// reachedHost says whether the peer's kernel has acknowledged the whole stream.
+func (o *outbox) reachedHost() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	tcp, ok := o.conn.(*net.TCPConn)
+	return ok && o.posted == o.end() && sys.AllAcknowledged(tcp)
+}
+
 func (o *outbox) settle() {
 	if o.finished != nil && !o.delivered && o.posted == o.end() && (!o.needsAck || o.acked >= o.lastNotification) {
 		o.delivered = true

@@ -156,15 +156,29 @@ func (s *Session) Fail(why error) {
 
 var errBye = errors.New("it closed the session")
 
+// sayBye returns when what is queued has been delivered. A Unix socket has done so once it has taken
+// the bytes. TCP may drop them if closed too early, so it waits for the peer's word or, if the peer
+// is stopped, for its kernel's.
+func (s *Session) sayBye(ctx context.Context) {
+	delivered := s.out.finish(!s.Local())
+	for {
+		select {
+		case <-time.After(500 * time.Millisecond):
+			if !s.out.reachedHost() {
+				continue
+			}
+		case <-delivered:
+		case <-s.onWire.Done():
+		case <-ctx.Done():
+		}
+		return
+	}
+}
+
 // Close ends the session for a cause, delivers what is queued, and waits until it is quiet.
 func (s *Session) Close(ctx context.Context, cause error) error {
 	s.end(cause)
-	// A Unix socket has delivered what it has taken. TCP may drop it if closed too early.
-	select {
-	case <-s.out.finish(!s.Local()):
-	case <-s.onWire.Done():
-	case <-ctx.Done():
-	}
+	s.sayBye(ctx)
 	s.hangUp()
 	grace, cancel := context.WithTimeout(context.Background(), 100*time.Millisecond)
 	defer cancel()

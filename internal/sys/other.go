@@ -64,6 +64,7 @@ type FileConn struct {
 func (*FileConn) Write([]byte) (int, error)    { return 0, errors.ErrUnsupported }
 func (*FileConn) Read([]byte) (int, error)     { return 0, errors.ErrUnsupported }
 func SocketPair() (net.Conn, *os.File, error)  { return nil, nil, errors.ErrUnsupported }
+func AllAcknowledged(*net.TCPConn) bool        { return false }
 func BoundRetries(*net.TCPConn, time.Duration) {}
 
 type Process struct{ PID int }

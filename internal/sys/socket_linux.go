@@ -79,6 +79,15 @@ func control(conn syscall.Conn, use func(fd int)) error {
 	return raw.Control(func(fd uintptr) { use(int(fd)) })
 }
 
+// AllAcknowledged says whether the other host has acknowledged every byte written.
+func AllAcknowledged(conn *net.TCPConn) (all bool) {
+	_ = control(conn, func(fd int) {
+		unacknowledged, err := unix.IoctlGetInt(fd, unix.SIOCOUTQ)
+		all = err == nil && unacknowledged == 0
+	})
+	return all
+}
+
 // BoundRetries makes the kernel drop a connection whose data has gone unanswered that long.
 func BoundRetries(conn *net.TCPConn, limit time.Duration) {
 	_ = control(conn, func(fd int) {
