@@ -127,6 +127,26 @@ func TestClosingSendsWhatIsQueued(t *testing.T) {
 	}
 }
 
+func TestClosingDoesNotWaitForAStoppedPeer(t *testing.T) {
+	onRoutes(t, peerRoutes, func(r *rig) {
+		r.far.stop()
+		must(r, r.peer().Notify(r.ctx(), []byte("last")))
+		closed := make(chan error, 1)
+		go func() { closed <- r.near.agent.Close() }()
+		select {
+		case err := <-closed:
+			must(r, err)
+		case <-r.ctx().Done():
+			r.Error("Close waits for the PeerTimeout")
+		}
+		r.far.resume()
+		awaitLoss.fails(r.far, nothing{}, ferry.ErrPeerLost)
+		if got := tryNotification.on(r.far, nothing{}); got != "last" {
+			r.Fatalf("the notification is %q", got)
+		}
+	}, func(cfg *ferry.Config) { cfg.PeerTimeout = 10 * patience })
+}
+
 func TestClosingSelfDoesNothing(t *testing.T) {
 	r := newRig(t, selfRoute)
 	must(t, r.peer().Close())

@@ -57,6 +57,30 @@ func TestTheRingTakesOverWhereCMAIsForbidden(t *testing.T) {
 	}, anyRoute)
 }
 
+func TestTheRingTakesOverWhenCMABecomesForbidden(t *testing.T) {
+	onRoutesAndOps(t, []route{cmaRoute}, func(r *rig, op ferry.Op) {
+		back := r.reversed()
+		j := between(op, back.local(2*mib), back.remote(2*mib))
+		back.run(j)
+		if _, err := forbidCMA.try(r.far, nothing{}); err != nil {
+			testkit.Lacks(r, "seccomp filters: "+err.Error())
+		}
+		for _, size := range []int64{2 * mib, 64} {
+			stats := back.runOn(ringRoute.name, between(op, back.local(size), back.remote(size)))
+			wantReason(r, stats.Rejected, cmaRoute.name, "seccomp")
+		}
+	}, anyRoute)
+}
+
+func TestTCPTakesOverOnOneHostWithoutTheRing(t *testing.T) {
+	onRoutesAndOps(t, []route{mapRoute}, func(r *rig, op ferry.Op) {
+		for _, r := range []*rig{r, r.reversed()} {
+			r.run(between(op, r.local(mib), r.remote(mib)))
+			r.runOn(tcpRoute.name, between(op, r.local(mib), r.far.make(spec{Medium: heap, Size: mib})))
+		}
+	}, func(cfg *ferry.Config) { cfg.Transports = append(cfg.Transports, tcpRoute.name) })
+}
+
 var limitDescriptors = action(func(_ *node, limit uint64) error {
 	return unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: limit, Max: limit})
 })

@@ -110,6 +110,25 @@ func TestAStalledStoreDelaysNoOtherTransfer(t *testing.T) {
 	}, withFallback)
 }
 
+func TestManyStalledStoresDelayNoOtherStore(t *testing.T) {
+	onRoutes(t, sessionRoutes, func(r *rig) {
+		ctx, cancel := context.WithCancel(context.Background())
+		defer cancel()
+		local, again := r.local(kib), make([]int, 16*kib)
+		var transfers []*ferry.Transfer
+		for range 20 {
+			store := r.far.make(spec{Medium: stored, Size: kib, Store: behaviour{StallsAt: atMove}})
+			transfers = append(transfers, r.post(ctx, job{Op: ferry.Read, Local: all(local.whole()).pick(again...), Remote: all(store.whole()).pick(again...)}))
+			store.awaitHistory("stalled in every batch", func(h history) bool { return h.Stalls == 8 })
+		}
+		r.runOn(r.route.fallback, between(ferry.Read, r.local(kib), r.far.make(spec{Medium: stored, Size: kib})))
+		cancel()
+		for _, transfer := range transfers {
+			want(r, awaitEnd(transfer), context.Canceled)
+		}
+	}, withFallback)
+}
+
 func TestALostInitiatorsRunIsAborted(t *testing.T) {
 	onRoutesAndOps(t, sessionRoutes, func(r *rig, op ferry.Op) {
 		store := r.near.make(spec{Medium: stored, Size: 2 * mib, Store: behaviour{StallsAt: atMove}})

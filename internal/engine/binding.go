@@ -140,7 +140,7 @@ func targetOf(key wire.Key, imported *grant.Import) route.Target {
 	if imported != nil {
 		target.Kind = imported.Kind
 		if lease := imported.Lease(); lease != nil {
-			target.WhyNoMap, target.WhyNoCMA = lease.WhyNoMap, lease.WhyNoCMA
+			target.WhyNoMap, target.WhyNoCMA = lease.WhyNoMap, lease.WhyNoCMA()
 		}
 	}
 	return target

@@ -6,6 +6,7 @@ import (
 	"net"
 
 	"github.com/ferry/ferry/internal/fault"
+	"github.com/ferry/ferry/internal/route"
 	"github.com/ferry/ferry/internal/transport"
 	"github.com/ferry/ferry/internal/transport/lane"
 	"github.com/ferry/ferry/internal/transport/shm"
@@ -19,12 +20,13 @@ const laneTries = 4
 func (r *remote) newLanes() (memory, store *lane.Group) {
 	threads := r.peer.agent.cfg.CopyThreads
 	shape := lane.Shape{Stripes: min(max(threads, 2), 16), Window: 16 << 20, Slots: 256, Tries: laneTries}
-	if r.session.Local() {
+	if r.peer.routes.Allows(route.Ring) {
 		// A ring keeps a thread busy on each side.
 		shape.Stripes = min(max(threads/2, 1), 16)
 	}
-	// A store must see each piece once, so its chunks are not sent again.
-	forStores := lane.Shape{Stripes: shape.Stripes, Window: lane.MaxStaged * wire.MaxChunkBytes, Slots: lane.MaxStaged, Tries: 1}
+	// A store must see each piece once, so its chunks are not sent again. The runs' own depth is the
+	// window: stalled chunks never take more than the half at which the lane's would reopen.
+	forStores := lane.Shape{Stripes: shape.Stripes, Window: 2 * lane.MaxStaged * wire.MaxChunkBytes, Slots: 2 * lane.MaxStaged, Tries: 1}
 	return lane.NewGroup(r, shape), lane.NewGroup(r, forStores)
 }
 
@@ -46,7 +48,7 @@ func (r *remote) Open() (pipe transport.Pipe, id uint64, err error) {
 
 func (r *remote) openPipe() (transport.Pipe, uint64, error) {
 	kind := wire.StreamLane
-	if r.session.Local() {
+	if r.peer.routes.Allows(route.Ring) {
 		kind = wire.RingLane
 	}
 	conn, id, err := r.session.OpenLane(kind)

@@ -10,6 +10,7 @@ import (
 	"github.com/ferry/ferry/internal/hold"
 	"github.com/ferry/ferry/internal/mailbox"
 	"github.com/ferry/ferry/internal/transport"
+	"github.com/ferry/ferry/internal/transport/shm"
 	"github.com/ferry/ferry/internal/wire"
 )
 
@@ -64,9 +65,9 @@ func (r *run) hold(tag int, on *hold.Set) error {
 	return r.blameHold(tag, on.Acquire(&r.holds[tag], r))
 }
 
-func (r *run) releaseRegions() {
-	for i := range r.holds {
-		r.holds[i].Release()
+func release(holds []hold.Hold) {
+	for i := range holds {
+		holds[i].Release()
 	}
 }
 
@@ -78,7 +79,7 @@ func (r *run) prepare(ctx context.Context, message []byte) error {
 	}
 	for i, region := range r.local.all {
 		if err := r.hold(i, &region.Holds); err != nil {
-			r.releaseRegions()
+			release(r.holds)
 			r.peerHold.Release()
 			return err
 		}
@@ -99,28 +100,32 @@ func (r *run) launch() {
 		go r.background()
 		return
 	}
-	switch err := r.move(); {
-	case err == nil && (len(r.notice) == 0 || r.peer.credit.TryTake(mailbox.Cost(r.notice))):
+	if err := r.move(); err == nil && (len(r.notice) == 0 || r.peer.credit.TryTake(mailbox.Cost(r.notice))) {
 		r.finish(nil)
-	case err != nil && !errors.Is(err, fault.ErrPeerLost):
-		r.conclude(err)
-	default:
+	} else {
 		go r.conclude(err)
 	}
 }
 
-func (r *run) execute() {
-	err := r.bind()
-	if err == nil {
-		err = r.move()
+func (r *run) execute() { r.conclude(r.bindAndMove()) }
+
+func (r *run) bindAndMove() error {
+	if err := r.bind(); err != nil {
+		return err
 	}
-	r.conclude(err)
+	return r.move()
 }
 
 // conclude follows the data, and may wait.
 func (r *run) conclude(err error) {
+	if errors.Is(err, shm.ErrNoMoreCMA) { // start over on the routes that are left
+		release(r.holds[len(r.local.all):])
+		r.bound.Store(nil)
+		r.moved.Store(0)
+		err = r.bindAndMove()
+	}
 	if cost := mailbox.Cost(r.notice); err == nil && len(r.notice) > 0 && !r.peer.credit.TryTake(cost) {
-		r.releaseRegions()
+		release(r.holds)
 		if !r.peer.credit.Take(r.ctx, r.interrupt.fired, cost) {
 			err = transport.ErrInterrupted
 		}
@@ -138,7 +143,7 @@ func (r *run) finish(outcome error) {
 		defer p.notifying.Unlock()
 	}
 	r.end(outcome, func(outcome error) error {
-		r.releaseRegions()
+		release(r.holds)
 		if outcome == nil && len(r.notice) > 0 {
 			outcome = r.peer.deliver(r.notice)
 		}
@@ -155,7 +160,7 @@ func (r *run) explain(err error) error {
 	reported, _ := err.(*wire.RemoteError) //nolint:errorlint // a wrapped one is a store's
 	if remote := r.peer.remote; remote != nil && (reported != nil || errors.Is(err, fault.ErrPeerLost)) {
 		// A route can see the effects of a session's end before the control stream tells of it.
-		r.releaseRegions()
+		release(r.holds)
 		_ = remote.ping(r.ctx)
 	}
 	if lost := r.peer.Err(); lost != nil {

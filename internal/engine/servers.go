@@ -2,8 +2,12 @@ package engine
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"io"
 	"net"
 	"os"
+	"slices"
 	"sync"
 
 	"github.com/ferry/ferry/internal/grant"
@@ -76,9 +80,15 @@ func (r *remote) serveShare(_ context.Context, conn *net.UnixConn) {
 	}
 	r.servers.addLender(lender)
 	withFile, withAddress := r.peer.routes.Allows(route.Map), r.peer.routes.Allows(route.CMA)
-	lender.Serve(func(handle wire.Handle) (wire.Offer, *os.File) {
+	err = lender.Serve(func(handle wire.Handle) (wire.Offer, *os.File) {
 		return r.exports.Offer(lender, handle, withFile, withAddress)
 	})
+	if lender.Unused() { // the peer may try again on a new lane
+		r.servers.dropLender(lender)
+	} else if !errors.Is(err, io.EOF) && r.peer.Err() == nil {
+		// The lane must stay open for the marks' sake, so the peer would wait on it for good.
+		r.session.Fail(fmt.Errorf("sharing memory with it failed: %w", err))
+	}
 }
 
 func (s *servers) start(id uint64, serve func(context.Context)) bool {
@@ -111,6 +121,13 @@ func (s *servers) addLender(lender *shm.Lender) {
 	if s.lenders = append(s.lenders, lender); s.stopped {
 		lender.End()
 	}
+}
+
+func (s *servers) dropLender(lender *shm.Lender) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.lenders = slices.DeleteFunc(s.lenders, func(other *shm.Lender) bool { return other == lender })
+	lender.Close()
 }
 
 // fence stops serving a lane, and calls done when nothing more from it can land.

@@ -29,7 +29,7 @@ type Transfer struct {
 	plan  *plan.Plan
 	local regions
 	// bound is set by the first run that resolves every remote key. A key never comes to mean
-	// another region, so it stays.
+	// another region, so it stays unless its route is lost.
 	bound atomic.Pointer[binding]
 	run   run
 

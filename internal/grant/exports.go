@@ -31,6 +31,8 @@ type Exports struct {
 	byHandle map[wire.Handle]*export
 	// withdrawals lets a lane skip looking at each of its exports when nothing has changed.
 	withdrawals uint64
+	// offering, with mu held for reading, lets an export be lent without waiting for the lanes.
+	offering sync.Mutex
 }
 
 // export holds its region for as long as the peer may touch it.
@@ -51,19 +53,18 @@ func NewExports(s *session.Session, regions *region.Table) *Exports {
 
 // Resolve answers a Resolve call. Only the session's reader calls it.
 func (e *Exports) Resolve(call session.Call, keys []wire.Key) {
-	found := make([]*export, len(keys))
+	regions := make([]*region.Region, len(keys))
 	for i, key := range keys {
-		if r := e.regions.Find(key); r != nil {
-			found[i] = e.export(r)
-		}
+		regions[i] = e.regions.Find(key)
 	}
+	e.export(regions)
 	// Replying under the lock puts any Revoke after the grant that it ends.
 	e.mu.RLock()
 	defer e.mu.RUnlock()
 	grants := make([]wire.Grant, len(keys))
-	for i, x := range found {
-		if x != nil && !x.withdrawn {
-			grants[i] = wire.Grant{Handle: x.region.Handle(), Kind: x.region.Kind, Ordered: x.region.Ordered}
+	for i, r := range regions {
+		if r != nil && e.byHandle[r.Handle()] != nil {
+			grants[i] = wire.Grant{Handle: r.Handle(), Kind: r.Kind, Ordered: r.Ordered}
 		}
 	}
 	var reply wire.Encoder
@@ -71,23 +72,25 @@ func (e *Exports) Resolve(call session.Call, keys []wire.Key) {
 	e.session.Reply(call, nil, reply)
 }
 
-func (e *Exports) export(r *region.Region) *export {
+// export adds the regions that are new, open and not nil. It takes the lock once, since that waits
+// for the lanes' copies, and never while it takes a hold, since revoking nests the two the other way.
+func (e *Exports) export(regions []*region.Region) {
+	added := map[wire.Handle]*export{}
 	e.mu.RLock()
-	x := e.byHandle[r.Handle()]
+	for _, r := range regions {
+		if r != nil && e.byHandle[r.Handle()] == nil {
+			added[r.Handle()] = &export{exports: e, region: r}
+		}
+	}
 	e.mu.RUnlock()
-	if x != nil {
-		return x
-	}
-	x = &export{exports: e, region: r}
-	if r.Holds.Acquire(&x.hold, x) != nil {
-		return nil
-	}
+	maps.DeleteFunc(added, func(_ wire.Handle, x *export) bool { return x.region.Holds.Acquire(&x.hold, x) != nil })
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if !x.withdrawn {
-		e.byHandle[r.Handle()] = x
+	for handle, x := range added {
+		if !x.withdrawn {
+			e.byHandle[handle] = x
+		}
 	}
-	return x
 }
 
 // Revoked implements hold.User.
@@ -134,8 +137,10 @@ func CheckRight(side fault.Side, key wire.Key, op wire.Op) error {
 
 // Offer gives one-sided access to an export, and a descriptor for the caller to close if withFile.
 func (e *Exports) Offer(lender *shm.Lender, handle wire.Handle, withFile, withAddress bool) (wire.Offer, *os.File) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
+	e.offering.Lock()
+	defer e.offering.Unlock()
+	e.mu.RLock()
+	defer e.mu.RUnlock()
 	x := e.byHandle[handle]
 	if x == nil || x.lender != nil {
 		return wire.Offer{}, nil

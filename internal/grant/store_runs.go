@@ -7,11 +7,14 @@ import (
 	"github.com/ferry/ferry/internal/fault"
 	"github.com/ferry/ferry/internal/region"
 	"github.com/ferry/ferry/internal/session"
+	"github.com/ferry/ferry/internal/stage"
+	"github.com/ferry/ferry/internal/transport/lane"
 	"github.com/ferry/ferry/internal/wire"
 )
 
-// MaxStoreRuns is how many runs with stores an initiator has going with one peer. More wait.
-const MaxStoreRuns = 64
+// MaxStoreRuns is how many runs with stores an initiator has going with one peer. More wait. Their
+// chunks all fit on one lane, so a stalled store holds up no other.
+const MaxStoreRuns = lane.MaxStaged / stage.Depth
 
 var errRunEnded = fault.New(fault.ErrStale, "the run has ended")
 

@@ -22,8 +22,7 @@ func TestTheOwnerChecksEveryChunk(t *testing.T) {
 		return r
 	}
 	readOnly, writeOnly, ungranted := register(wire.RemoteRead), register(wire.RemoteWrite), register(0)
-	exports.export(readOnly)
-	exports.export(writeOnly)
+	exports.export([]*region.Region{readOnly, writeOnly})
 	view := NewView(NewStoreRuns(exports))
 	for _, c := range []struct {
 		op     wire.Op

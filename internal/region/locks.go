@@ -2,7 +2,6 @@ package region
 
 import (
 	"cmp"
-	"maps"
 	"os"
 	"slices"
 	"sync"
@@ -14,8 +13,15 @@ import (
 // locks keeps overlapping regions locked: the kernel doesn't count, and one munlock undoes every
 // mlock of a page.
 type locks struct {
-	mu    sync.Mutex
-	pages map[*Region]sys.Pages
+	mu sync.Mutex
+	// edges are the addresses, in order, at which the number of locks changes.
+	edges []edge
+}
+
+type edge struct {
+	address uintptr
+	// locks counts those on the pages from here to the next edge.
+	locks int
 }
 
 func (l *locks) acquire(r *Region, onFault bool) error {
@@ -23,38 +29,54 @@ func (l *locks) acquire(r *Region, onFault bool) error {
 	if r.mapping != nil { // locking part of a mapping would split its last huge page
 		memory = r.mapping
 	}
-	pages := sys.Covering(memory, os.Getpagesize())
-	if pages.Len() == 0 {
+	if len(memory) == 0 {
 		return nil
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.pages == nil {
-		l.pages = map[*Region]sys.Pages{}
-	}
-	l.pages[r] = pages // even a failed mlock may have locked some
-	if err := pages.Lock(onFault); err != nil {
-		return fault.New(fault.ErrLimit, "can't lock %d bytes: %w", pages.Len(), err)
+	r.locked = sys.Covering(memory, os.Getpagesize())
+	l.add(r.locked, 1) // even a failed mlock may have locked some
+	if err := r.locked.Lock(onFault); err != nil {
+		return fault.New(fault.ErrLimit, "can't lock %d bytes: %w", r.locked.Len(), err)
 	}
 	return nil
 }
 
 func (l *locks) release(r *Region) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	mine, ok := l.pages[r]
-	if !ok {
-		return
+	if r.locked.Len() > 0 {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.add(r.locked, -1)
 	}
-	delete(l.pages, r)
-	others := slices.DeleteFunc(slices.Collect(maps.Values(l.pages)), func(p sys.Pages) bool {
-		return p.End <= mine.Start || p.Start >= mine.End
-	})
-	slices.SortFunc(others, func(a, b sys.Pages) int { return cmp.Compare(a.Start, b.Start) })
-	for _, other := range append(others, sys.Pages{Start: mine.End, End: mine.End}) {
-		if other.Start > mine.Start {
-			sys.Pages{Start: mine.Start, End: other.Start}.Unlock()
+}
+
+// add changes the count of some pages, and unlocks those for which it reaches zero.
+func (l *locks) add(pages sys.Pages, change int) {
+	first, last := l.split(pages.Start), l.split(pages.End)
+	for i := first; i < last; i++ {
+		if l.edges[i].locks += change; l.edges[i].locks == 0 {
+			sys.Pages{Start: l.edges[i].address, End: l.edges[i+1].address}.Unlock()
 		}
-		mine.Start = max(mine.Start, other.End)
 	}
+	for _, i := range [...]int{last, first} {
+		if l.edges[i].locks == l.before(i) {
+			l.edges = slices.Delete(l.edges, i, i+1)
+		}
+	}
+}
+
+// split returns the index of the edge at an address, which it adds if need be.
+func (l *locks) split(address uintptr) int {
+	i, found := slices.BinarySearchFunc(l.edges, address, func(e edge, a uintptr) int { return cmp.Compare(e.address, a) })
+	if !found {
+		l.edges = slices.Insert(l.edges, i, edge{address, l.before(i)})
+	}
+	return i
+}
+
+func (l *locks) before(i int) int {
+	if i == 0 {
+		return 0
+	}
+	return l.edges[i-1].locks
 }

@@ -15,12 +15,12 @@ import (
 const ramCheckFrom = 16 << 20
 
 // allocate maps new memory as the options ask, shareable if it can be.
-func allocate(size int, o Options) (Backing, error) {
+func allocate(size int, o Options, mayShare bool) (Backing, error) {
 	if size == 0 {
 		return Backing{Kind: wire.Shared, Memory: []byte{}}, nil
 	}
 	if o.Huge == HugeRequire {
-		if b, err := mapNew(size, o, true); err == nil {
+		if b, err := mapNew(size, o, mayShare, true); err == nil {
 			return b, populate(&b)
 		}
 	}
@@ -29,7 +29,7 @@ func allocate(size int, o Options) (Backing, error) {
 			return Backing{}, fault.New(fault.ErrLimit, "%d bytes, and only %d of RAM are available; a Lazy region takes none until used", size, available)
 		}
 	}
-	b, err := mapNew(size, o, false)
+	b, err := mapNew(size, o, mayShare, false)
 	if err != nil {
 		return b, err
 	}
@@ -45,7 +45,7 @@ func allocate(size int, o Options) (Backing, error) {
 	return b, populate(&b)
 }
 
-func mapNew(size int, o Options, hugetlb bool) (Backing, error) {
+func mapNew(size int, o Options, mayShare, hugetlb bool) (Backing, error) {
 	page := o.pageSize()
 	length, at := (size+page-1)/page*page, sys.Placement{Address: o.Address, Fixed: o.Fixed}
 	b := Backing{Kind: wire.Shared, Lazy: o.Lazy}
@@ -55,6 +55,8 @@ func mapNew(size int, o Options, hugetlb bool) (Backing, error) {
 		return b, err
 	case err != nil:
 		b.makePrivate(fmt.Sprintf("Alloc gave private memory (%v)", err))
+	case !mayShare:
+		b.makePrivate(fmt.Sprintf("Alloc gave private memory, since its agent already had %d shareable regions", MaxShared))
 	case sys.PastHalfOfLimit(b.File):
 		b.makePrivate("Alloc gave private memory, since half of its process's RLIMIT_NOFILE (ulimit -n) was in use")
 	}

@@ -25,6 +25,7 @@ type Region struct {
 	key    wire.Key
 	handle wire.Handle
 	name   string
+	locked sys.Pages
 
 	closing atomic.Bool
 	revoke  sync.Once
@@ -80,6 +81,9 @@ func (r *Region) Close(ctx context.Context) error {
 	r.release.Do(func() {
 		r.table.locks.release(r)
 		sys.Unmap(r.mapping)
+		if r.File != nil {
+			r.table.shared.Add(-1)
+		}
 	})
 	return nil
 }

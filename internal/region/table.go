@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/ferry/ferry/internal/fault"
 	"github.com/ferry/ferry/internal/wire"
@@ -16,11 +17,15 @@ import (
 const (
 	MaxRegions = 1 << 20
 	MaxMemory  = 1 << 46
+	// MaxShared caps the memfds. Each is a mapping of its own, and Go dies when the process has used
+	// up vm.max_map_count, which is usually 65,530.
+	MaxShared = 24576
 )
 
 // Table is an agent's regions.
 type Table struct {
-	locks locks
+	locks  locks
+	shared atomic.Int64
 
 	mu     sync.RWMutex
 	byKey  map[wire.Key]*Region
@@ -43,7 +48,7 @@ func NewTable() *Table {
 
 // Alloc makes a region of new memory.
 func (t *Table) Alloc(size int64, o Options) (*Region, error) {
-	return t.create(wire.Shared, size, o, func() (Backing, error) { return allocate(int(size), o) })
+	return t.create(wire.Shared, size, o, func() (Backing, error) { return allocate(int(size), o, t.shared.Load() < MaxShared) })
 }
 
 // Register makes a region of the caller's memory.
@@ -140,6 +145,9 @@ func (t *Table) insert(r *Region, o Options) error {
 	defer t.mu.Unlock()
 	if err := t.admits(o); err != nil {
 		return err
+	}
+	if r.File != nil {
+		t.shared.Add(1)
 	}
 	t.last++
 	r.handle, t.byKey[r.key] = t.last, r

@@ -42,7 +42,7 @@ func (p Peer) against(r Route) string {
 		return "this agent's Transports leave it out"
 	case !p.Theirs.Has(r):
 		return "the peer's Transports leave it out"
-	case r == TCP && p.Local:
+	case r == TCP && p.Allows(Ring):
 		return "the peer is on this host, and the session uses shared memory"
 	case r != TCP && !p.Local:
 		return "the peer's Unix socket is out of reach: it is on another host, or in another network namespace"

@@ -93,6 +93,7 @@ func (s *Session) apply(t wire.FrameType, body []byte) error {
 			return s.out.acknowledged(upTo)
 		}
 	case wire.Bye:
+		s.acknowledge()
 		return errBye
 	case wire.Reply:
 		return s.calls.answered(call, d.Rest())

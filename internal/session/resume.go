@@ -23,8 +23,9 @@ type resumption struct {
 
 // recover returns the connection that replaces a broken one, or ends the session and returns nil.
 func (s *Session) recover(broken error) net.Conn {
-	if s.Err() == nil && !s.Local() { // only an end breaks a Unix socket
-		ctx, cancel := context.WithTimeout(s.ctx, resumeWindow)
+	// Only an end breaks a Unix socket. A session that is closing may still have frames to deliver.
+	if s.onWire.Err() == nil && !s.Local() {
+		ctx, cancel := context.WithTimeout(s.onWire, resumeWindow)
 		defer cancel()
 		resume := s.awaitResume
 		if s.isDialler() {
@@ -61,7 +62,7 @@ func (s *Session) dialResume(ctx context.Context) resumption {
 
 // rejoin dials a further connection for the session.
 func (s *Session) rejoin(ctx context.Context, request wire.Join) (net.Conn, wire.Welcome, error) {
-	l, err := s.endpoint.dial(ctx, *s.redial)
+	l, err := s.redialFor(ctx, request.Lane.Kind)
 	if err != nil {
 		return nil, wire.Welcome{}, err
 	}
@@ -71,6 +72,17 @@ func (s *Session) rejoin(ctx context.Context, request wire.Join) (net.Conn, wire
 		err = errRefused
 	}
 	return l.conn, w, err
+}
+
+func (s *Session) redialFor(ctx context.Context, kind wire.LaneKind) (link, error) {
+	if kind != wire.StreamLane || !s.Local() {
+		return s.endpoint.dial(ctx, *s.redial)
+	}
+	l, failures := s.endpoint.dialAny(ctx, s.peer.Identity, s.redial.secret, wire.TCP)
+	if l.conn == nil {
+		return l, dialError(failures...)
+	}
+	return l, nil
 }
 
 func (s *Session) awaitResume(ctx context.Context) resumption {
@@ -94,7 +106,7 @@ func (s *Session) acceptResume(ctx context.Context, conn net.Conn, received uint
 	case s.resumes <- resumption{conn, received}:
 		return true
 	case <-ctx.Done():
-	case <-s.ctx.Done():
+	case <-s.onWire.Done():
 	}
 	return false
 }

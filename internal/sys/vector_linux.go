@@ -13,8 +13,11 @@ type Vector struct {
 	message unix.Msghdr
 }
 
-// Reset empties the vector.
-func (v *Vector) Reset() { v.buffers = v.buffers[:0] }
+// Reset empties the vector, and lets go of its buffers.
+func (v *Vector) Reset() {
+	clear(v.buffers)
+	v.buffers = v.buffers[:0]
+}
 
 // Len returns the number of buffers.
 func (v *Vector) Len() int { return len(v.buffers) }

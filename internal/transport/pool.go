@@ -91,6 +91,7 @@ func (p *Pool) takeScratch() *Scratch {
 }
 
 func (p *Pool) putScratch(scratch *Scratch) {
+	scratch.Vector.Reset()
 	if scratch.chunk.job = nil; len(p.spare) < 2*p.threads {
 		p.spare = append(p.spare, scratch)
 	}

@@ -59,7 +59,9 @@ func (e *Epoch) Retain() {
 
 // Release takes a count back.
 func (e *Epoch) Release() {
-	for ; e != nil && e.open.Add(-1) == 0; e = e.next {
+	for e != nil && e.open.Add(-1) == 0 {
 		close(e.drained)
+		next := e.next
+		e.next, e = nil, next // an idle transfer keeps its last epoch, and must not keep all later ones
 	}
 }

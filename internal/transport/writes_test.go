@@ -25,4 +25,7 @@ func TestACutWaitsForEveryEarlierWriteAndNoLaterOne(t *testing.T) {
 	if !drained(first) || !drained(second) {
 		t.Fatal("a cut waits for a later write")
 	}
+	if early.next != nil {
+		t.Fatal("a drained epoch keeps the later ones alive")
+	}
 }

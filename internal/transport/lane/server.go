@@ -12,7 +12,7 @@ import (
 )
 
 // MaxStaged is how many chunks of one lane an owner has at its stores at once.
-const MaxStaged = 32
+const MaxStaged = 512
 
 // Owner is one lane's access to the regions granted to its peer. Nothing that it is given has been
 // checked against them. It blames with fault.InRegion, by index into the handles.

@@ -18,6 +18,10 @@ var (
 	errEnded   = fault.New(fault.ErrPeerLost, "its process or its session ended")
 )
 
+// ErrNoMoreCMA says that the kernel has begun to refuse shm/cma, as it does once the peer has dropped
+// privileges. The leases now rule the route out.
+var ErrNoMoreCMA = fault.New(fault.ErrUnreachable, "the kernel refuses to copy across processes")
+
 // Access is one transfer's use of its leases. It is reused from run to run.
 type Access struct {
 	borrower *Borrower
@@ -144,7 +148,9 @@ func (c CrossMemory) copy(w *transport.Work, local, remote []wire.Extent, s *tra
 	case errors.Is(err, syscall.ESRCH):
 		return errEnded
 	case err != nil && !errors.Is(err, syscall.EFAULT):
-		return fault.New(fault.ErrUnreachable, "the kernel refuses to copy across processes: %w", err)
+		why := refusal(w.Op == wire.Write, err)
+		c.borrower.whyNoCMA.Store(&why)
+		return ErrNoMoreCMA
 	}
 	for i, x := range local {
 		if done < int(x.Len) {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"sync"
 	"sync/atomic"
 	"syscall"
 
@@ -23,8 +22,8 @@ type Borrower struct {
 	gone    func() bool
 	memory  []byte
 	table   table
-	// whyNoCMA is empty if the probe worked.
-	whyNoCMA string
+	// whyNoCMA is set once the kernel has refused, at the probe or later.
+	whyNoCMA atomic.Pointer[string]
 	mappings *atomic.Int64
 }
 
@@ -39,7 +38,9 @@ func NewBorrower(conn *net.UnixConn, tryCMA bool, mappings *atomic.Int64) (*Borr
 	b.table, b.process = sys.Words(b.memory), sys.PeerProcess(conn)
 	b.gone = b.process.Lifeline()
 	if tryCMA {
-		b.whyNoCMA = b.probe(probe)
+		if why := b.probe(probe); why != "" {
+			b.whyNoCMA.Store(&why)
+		}
 	}
 	return b, nil
 }
@@ -70,37 +71,27 @@ func (b *Borrower) probe(p wire.Probe) (whyNot string) {
 	var vector sys.Vector
 	vector.Add(cookie)
 	at := []sys.RemoteRange{{Address: uintptr(p.Address), Len: 8}}
-	for i, call := range []string{"process_vm_readv", "process_vm_writev"} {
-		_, err := vector.CrossCopy(b.process.PID, at, i == 1)
-		read := wire.Decode(cookie)
-		switch {
-		case errors.Is(err, syscall.EPERM):
-			return call + " is forbidden, by a seccomp filter, kernel.yama.ptrace_scope or another user's process"
-		case err != nil:
-			return fmt.Sprintf("%s fails: %v", call, err)
-		case read.U64() != p.Cookie:
+	for _, write := range []bool{false, true} {
+		if _, err := vector.CrossCopy(b.process.PID, at, write); err != nil {
+			return refusal(write, err)
+		}
+		if read := wire.Decode(cookie); read.U64() != p.Cookie {
 			return "the peer's PID leads to another process"
 		}
 	}
 	return ""
 }
 
-// A Lease is one-sided access to one region. It stays valid until Close, though not usable.
-type Lease struct {
-	// Stale says that the region was closed before it could be offered.
-	Stale bool
-	// WhyNoMap and WhyNoCMA are empty unless something was tried and failed.
-	WhyNoMap, WhyNoCMA string
-
-	borrower *Borrower
-	offer    wire.Offer
-	// mu keeps Warm and Close apart.
-	mu      sync.Mutex
-	mapping []byte
+func refusal(write bool, err error) string {
+	call := "process_vm_readv"
+	if write {
+		call = "process_vm_writev"
+	}
+	if errors.Is(err, syscall.EPERM) {
+		return call + " is forbidden, by a seccomp filter, kernel.yama.ptrace_scope or another user's process"
+	}
+	return fmt.Sprintf("%s fails: %v", call, err)
 }
-
-// Refused returns the lease on a region that can't be reached one-sidedly.
-func Refused(why string) *Lease { return &Lease{WhyNoMap: why, WhyNoCMA: why} }
 
 // Wanted describes a region to borrow.
 type Wanted struct {
@@ -145,7 +136,7 @@ func (b *Borrower) lease(w Wanted, offer wire.Offer, file *os.File) *Lease {
 	if offer.Slot < firstSlot || int(offer.Slot) >= len(b.table) {
 		return &Lease{Stale: true}
 	}
-	l := &Lease{borrower: b, offer: offer, WhyNoMap: offer.WhyNoFile, WhyNoCMA: b.whyNoCMA}
+	l := &Lease{borrower: b, offer: offer, WhyNoMap: offer.WhyNoFile}
 	switch {
 	case !w.Map || l.WhyNoMap != "":
 	case file == nil:
@@ -171,32 +162,4 @@ func (b *Borrower) Close() {
 	b.process.Close()
 	b.conn.Close()
 	sys.Unmap(b.memory)
-}
-
-// warmStep is small enough that Close and the process's other mappings don't wait long.
-const warmStep = 16 << 20
-
-// Warm enters the mapping's pages into the page tables, which spares a fault for each. A lazy
-// region is left alone: that would allocate the owner's pages.
-func (l *Lease) Warm() {
-	for done := 0; !l.offer.Lazy; done += warmStep {
-		l.mu.Lock()
-		rest := l.mapping[min(done, len(l.mapping)):]
-		over := len(rest) == 0 || sys.Covering(rest[:min(len(rest), warmStep)], os.Getpagesize()).Populate(false) != nil
-		l.mu.Unlock()
-		if over {
-			return
-		}
-	}
-}
-
-// Close unmaps the region.
-func (l *Lease) Close() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.mapping != nil {
-		sys.Unmap(l.mapping)
-		l.mapping = nil
-		l.borrower.mappings.Add(-1)
-	}
 }

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"net"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -20,12 +21,20 @@ type Lender struct {
 	memory  []byte
 	table   table
 	cookie  []byte
-	// users counts the slots in use.
+	// users counts the slots in use, and their watcher.
 	users sync.WaitGroup
 
 	mu   sync.Mutex
 	next uint32
 	free []uint32
+	// waiting are revoked slots that are still marked, which one goroutine is watching.
+	waiting  []revocation
+	watching bool
+}
+
+type revocation struct {
+	slot uint32
+	done func()
 }
 
 // NewLender takes a connection, and sends the table over it.
@@ -56,13 +65,16 @@ func NewLender(conn *net.UnixConn) (*Lender, error) {
 }
 
 // Serve answers requests until the lane breaks or End is called. It closes the files that offer gives.
-func (l *Lender) Serve(offer func(wire.Handle) (wire.Offer, *os.File)) {
+func (l *Lender) Serve(offer func(wire.Handle) (wire.Offer, *os.File)) error {
 	for {
 		request, err := wire.ReadPacket(l.conn)
+		if err != nil {
+			return err
+		}
 		d := wire.Decode(request)
 		handles := d.Handles()
-		if err != nil || d.Err() != nil || len(handles) > sys.MaxFiles {
-			return
+		if d.Err() != nil || len(handles) > sys.MaxFiles {
+			return wire.Malformed("a request for regions is damaged")
 		}
 		offers := make([]wire.Offer, len(handles))
 		var files []*os.File
@@ -72,13 +84,34 @@ func (l *Lender) Serve(offer func(wire.Handle) (wire.Offer, *os.File)) {
 				offers[i].HasFile, files = true, append(files, file)
 			}
 		}
-		var reply wire.Encoder
-		reply.Offers(offers)
-		err = wire.WritePacket(&sys.FileConn{Conn: l.conn, Outgoing: files}, reply)
+		err = l.reply(offers, files)
 		if closeAll(files); err != nil {
-			return
+			return err
 		}
 	}
+}
+
+// reply goes without the files if the kernel won't take them, as when too many are in flight.
+func (l *Lender) reply(offers []wire.Offer, files []*os.File) error {
+	var reply wire.Encoder
+	reply.Offers(offers)
+	err := wire.WritePacket(&sys.FileConn{Conn: l.conn, Outgoing: files}, reply)
+	if err == nil || len(files) == 0 {
+		return err
+	}
+	for i := range offers {
+		if offers[i].HasFile {
+			offers[i].HasFile, offers[i].WhyNoFile = false, "the peer can't pass its descriptor: "+err.Error()
+		}
+	}
+	return l.reply(offers, nil)
+}
+
+// Unused says that no slot was ever given out.
+func (l *Lender) Unused() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.next == firstSlot
 }
 
 // NewSlot returns a slot and its generation, or zeros if the table is full.
@@ -106,14 +139,37 @@ func (l *Lender) Revoke(slot uint32, later func()) (unused bool) {
 		l.recycle(slot)
 		return true
 	}
-	go func() {
-		for nap := 20 * time.Microsecond; l.table.marked(slot) && !l.gone(); nap = min(2*nap, 20*time.Millisecond) {
-			time.Sleep(nap)
-		}
-		l.recycle(slot)
-		later()
-	}()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.waiting = append(l.waiting, revocation{slot, later}); !l.watching {
+		l.watching = true
+		l.users.Go(l.watch)
+	}
 	return false
+}
+
+// watch completes revocations as their marks go. It slows down, since a stopped peer may never go on.
+func (l *Lender) watch() {
+	for nap, more := 20*time.Microsecond, true; more; nap = min(nap+nap/2, 100*time.Millisecond) {
+		time.Sleep(nap)
+		gone := l.gone()
+		var done []revocation
+		l.mu.Lock()
+		l.waiting = slices.DeleteFunc(l.waiting, func(r revocation) bool {
+			if !gone && l.table.marked(r.slot) {
+				return false
+			}
+			done = append(done, r)
+			return true
+		})
+		more = len(l.waiting) > 0
+		l.watching = more
+		l.mu.Unlock()
+		for _, r := range done {
+			l.recycle(r.slot)
+			r.done()
+		}
+	}
 }
 
 func (l *Lender) recycle(slot uint32) {

@@ -2,30 +2,20 @@ package shm
 
 import (
 	"errors"
-	"net"
 	"testing"
 
 	"github.com/ferry/ferry/internal/fault"
-	"github.com/ferry/ferry/internal/sys"
 )
 
 func pipes(t *testing.T) (offered, accepted *Pipe) {
-	near, file, err := sys.SocketPair()
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer file.Close()
-	far, err := net.FileConn(file)
-	if err != nil {
-		t.Fatal(err)
-	}
+	near, far := socketPair(t)
 	done := make(chan error)
 	go func() {
 		var err error
-		accepted, err = AcceptPipe(far.(*net.UnixConn))
+		accepted, err = AcceptPipe(far)
 		done <- err
 	}()
-	offered, err = OfferPipe(near.(*net.UnixConn))
+	offered, err := OfferPipe(near)
 	if err = errors.Join(err, <-done); err != nil {
 		t.Fatal(err)
 	}

@@ -1,0 +1,65 @@
+package shm
+
+import (
+	"os"
+	"sync"
+
+	"github.com/ferry/ferry/internal/sys"
+	"github.com/ferry/ferry/internal/wire"
+)
+
+// A Lease is one-sided access to one region. It stays valid until Close, though not usable.
+type Lease struct {
+	// Stale says that the region was closed before it could be offered.
+	Stale bool
+	// WhyNoMap is empty unless mapping was tried and failed.
+	WhyNoMap string
+
+	borrower *Borrower
+	offer    wire.Offer
+	// mu keeps Warm and Close apart.
+	mu      sync.Mutex
+	mapping []byte
+}
+
+// Refused returns the lease on a region that can't be reached one-sidedly.
+func Refused(why string) *Lease { return &Lease{WhyNoMap: why} }
+
+// WhyNoCMA is empty unless shm/cma was tried and failed.
+func (l *Lease) WhyNoCMA() string {
+	if l.borrower == nil {
+		return l.WhyNoMap
+	}
+	if why := l.borrower.whyNoCMA.Load(); why != nil {
+		return *why
+	}
+	return ""
+}
+
+// warmStep is small enough that Close and the process's other mappings don't wait long.
+const warmStep = 16 << 20
+
+// Warm enters the mapping's pages into the page tables, which spares a fault for each. A lazy
+// region is left alone: that would allocate the owner's pages.
+func (l *Lease) Warm() {
+	for done := 0; !l.offer.Lazy; done += warmStep {
+		l.mu.Lock()
+		rest := l.mapping[min(done, len(l.mapping)):]
+		over := len(rest) == 0 || sys.Covering(rest[:min(len(rest), warmStep)], os.Getpagesize()).Populate(false) != nil
+		l.mu.Unlock()
+		if over {
+			return
+		}
+	}
+}
+
+// Close unmaps the region.
+func (l *Lease) Close() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.mapping != nil {
+		sys.Unmap(l.mapping)
+		l.mapping = nil
+		l.borrower.mappings.Add(-1)
+	}
+}
