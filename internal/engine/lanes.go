@@ -27,7 +27,8 @@ func (r *remote) newLanes() (memory, store *lane.Group) {
 	// A store must see each piece once, so its chunks are not sent again. The runs' own depth is the
 	// window: stalled chunks never take more than the half at which the lane's would reopen.
 	forStores := lane.Shape{Stripes: shape.Stripes, Window: 2 * lane.MaxStaged * wire.MaxChunkBytes, Slots: 2 * lane.MaxStaged, Tries: 1}
-	return lane.NewGroup(r, shape), lane.NewGroup(r, forStores)
+	pacer := r.peer.agent.copiers.Pacer()
+	return lane.NewGroup(r, shape, pacer), lane.NewGroup(r, forStores, pacer)
 }
 
 // Open implements lane.Dialler.

@@ -62,7 +62,7 @@ func (r *remote) Lane(l wire.Lane, conn net.Conn) {
 
 func (r *remote) serveChunks(ctx context.Context, pipe transport.Pipe) {
 	defer context.AfterFunc(ctx, pipe.Break)()
-	lane.Serve(pipe, grant.NewView(r.storeRuns), &r.peer.agent.buffers)
+	lane.Serve(pipe, grant.NewView(r.storeRuns), &r.peer.agent.buffers, r.peer.agent.copiers.Pacer())
 }
 
 func (r *remote) serveRing(ctx context.Context, conn *net.UnixConn) {

@@ -50,6 +50,9 @@ func NewPool(threads int) *Pool {
 	return p
 }
 
+// Pacer returns one for any busy loop of the pool's agent.
+func (p *Pool) Pacer() Pacer { return Pacer{poller: p.poller} }
+
 // Close frees the pool's descriptor. Jobs that are still there go on to their end.
 func (p *Pool) Close() { p.poller.Close() }
 
@@ -99,7 +102,7 @@ func (p *Pool) putScratch(scratch *Scratch) {
 
 func (p *Pool) drain() {
 	scratch := p.takeScratch()
-	pacer := Pacer{Poller: p.poller}
+	pacer := p.Pacer()
 	for {
 		core := p.seats.take(0)
 		for p.queue.Claim(&scratch.chunk) {

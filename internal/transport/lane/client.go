@@ -59,7 +59,7 @@ func (c *client) run() (unanswered []*transport.Chunk, broken error) {
 func (c *client) send() error {
 	idle := time.NewTimer(idleLife)
 	defer idle.Stop()
-	var pacer transport.Pacer
+	pacer := c.group.pacer
 	spare := c.window.takeSpare()
 	for {
 		var chunk *transport.Chunk
@@ -70,7 +70,7 @@ func (c *client) send() error {
 			if err := c.rest(idle); err != nil {
 				return err
 			}
-			pacer = transport.Pacer{}
+			pacer.Rested()
 			continue
 		}
 		if err := c.request(chunk); err != nil {
@@ -163,7 +163,7 @@ func (f flight) payload() transport.Payload {
 }
 
 func (c *client) receive() error {
-	var pacer transport.Pacer
+	pacer := c.group.pacer
 	var incoming transport.Payload
 	for buffer := make([]byte, wire.ResponseSize); ; pacer.Pace() {
 		if err := c.pipe.Read(buffer[:wire.ResponseSize]); err != nil {

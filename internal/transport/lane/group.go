@@ -42,6 +42,7 @@ const (
 type Group struct {
 	dialler Dialler
 	shape   Shape
+	pacer   transport.Pacer
 	queue   transport.Queue
 	workers sync.WaitGroup
 
@@ -57,9 +58,9 @@ type Group struct {
 }
 
 // NewGroup returns a group with no lanes yet.
-func NewGroup(dialler Dialler, shape Shape) *Group {
+func NewGroup(dialler Dialler, shape Shape, pacer transport.Pacer) *Group {
 	limits := transport.Limits{Bytes: wire.MaxChunkBytes, Blocks: wire.MaxChunkExtents}
-	return &Group{dialler: dialler, shape: shape, queue: transport.Queue{Limits: limits}}
+	return &Group{dialler: dialler, shape: shape, pacer: pacer, queue: transport.Queue{Limits: limits}}
 }
 
 // Carry implements transport.Carrier.

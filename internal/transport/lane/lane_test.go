@@ -50,7 +50,7 @@ func (*dialler) Fence(uint64) error { return nil }
 
 func group(t *testing.T, serve func(net.Conn)) *lane.Group {
 	d := &dialler{serve: serve}
-	g := lane.NewGroup(d, lane.Shape{Stripes: 2, Window: 4 << 20, Slots: 8, Tries: 2})
+	g := lane.NewGroup(d, lane.Shape{Stripes: 2, Window: 4 << 20, Slots: 8, Tries: 2}, transport.Pacer{})
 	t.Cleanup(func() {
 		g.Close(fault.ErrClosed)
 		d.servers.Wait()
@@ -87,7 +87,7 @@ func TestReadsAndWritesShareLanes(t *testing.T) {
 	const size = 12 << 20
 	for _, block := range []int64{96, 48 << 10} {
 		remote, source, sink := random(2*size), random(size), make([]byte, size)
-		g := group(t, func(conn net.Conn) { lane.Serve(tcp.New(conn), owner{memory: remote}, nil) })
+		g := group(t, func(conn net.Conn) { lane.Serve(tcp.New(conn), owner{memory: remote}, nil, transport.Pacer{}) })
 		read, write := job(t, wire.Read, sink, block, 0), job(t, wire.Write, source, block, size)
 		written := make(chan error)
 		go func() { written <- g.Carry(write) }()
@@ -126,7 +126,7 @@ func TestAMalformedRequestEndsTheLaneAndChangesNothing(t *testing.T) {
 		near, far := net.Pipe()
 		memory := make([]byte, 64)
 		go func() { _, _ = near.Write(bad) }()
-		lane.Serve(tcp.New(far), owner{memory: memory}, nil)
+		lane.Serve(tcp.New(far), owner{memory: memory}, nil, transport.Pacer{})
 		if slices.Max(memory) != 0 {
 			t.Errorf("%s: memory changed", name)
 		}

@@ -44,9 +44,9 @@ type server struct {
 }
 
 // Serve returns when the pipe has broken and nothing more from it can land. It closes the pipe.
-func Serve(pipe transport.Pipe, owner Owner, buffers *transport.Buffers) {
+func Serve(pipe transport.Pipe, owner Owner, buffers *transport.Buffers, pacer transport.Pacer) {
 	s := &server{pipe: pipe, owner: owner, buffers: buffers, body: make([]byte, wire.RequestSize), stageSlots: make(chan struct{}, MaxStaged)}
-	for pacer := (transport.Pacer{}); s.next() == nil; {
+	for s.next() == nil {
 		pacer.Pace()
 	}
 	pipe.Break()
