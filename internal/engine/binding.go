@@ -36,11 +36,12 @@ type binding struct {
 
 // pass is the part of a transfer that takes one route to one sort of region.
 type pass struct {
-	route   route.Route
-	staged  bool
-	filter  plan.Filter
-	carrier transport.Carrier
-	mover   transport.Mover
+	route      route.Route
+	staged     bool
+	filter     plan.Filter
+	carrier    transport.Carrier
+	mover      transport.Mover
+	chunkBytes int64
 }
 
 func (b *binding) laneHandles() []wire.Handle {
@@ -171,7 +172,7 @@ func (t *Transfer) publish(b *binding) {
 		case route.Map:
 			p.mover = shm.Mapped{Access: b.access}
 		case route.CMA:
-			p.mover = shm.CrossMemory{Access: b.access}
+			p.mover, p.chunkBytes = shm.CrossMemory{Access: b.access}, shm.CMAChunk(t.plan.Bytes)
 		default:
 			p.carrier = t.peer.remote.lanesFor(p.staged)
 		}

@@ -15,3 +15,6 @@ func streamSteps(steps, ahead *step, count int)
 
 // fence makes the non-temporal stores so far visible before any later store.
 func fence()
+
+// prefetch starts fetching a line, which need not be mapped.
+func prefetch(address uintptr)

@@ -42,3 +42,8 @@ TEXT ·streamSteps(SB), NOSPLIT, $0-24
 TEXT ·fence(SB), NOSPLIT, $0-0
 	SFENCE
 	RET
+
+TEXT ·prefetch(SB), NOSPLIT, $0-8
+	MOVQ       address+0(FP), AX
+	PREFETCHT0 (AX)
+	RET

@@ -47,3 +47,8 @@ TEXT ·streamSteps(SB), NOSPLIT, $0-24
 TEXT ·fence(SB), NOSPLIT, $0-0
 	DMB $0xb // ISH
 	RET
+
+TEXT ·prefetch(SB), NOSPLIT, $0-8
+	MOVD address+0(FP), R0
+	PRFM (R0), PLDL1KEEP
+	RET

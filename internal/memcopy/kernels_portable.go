@@ -8,3 +8,4 @@ const hasKernels = false
 func copySteps(_, _ *step, _ int)   {}
 func streamSteps(_, _ *step, _ int) {}
 func fence()                        {}
+func prefetch(uintptr)              {}

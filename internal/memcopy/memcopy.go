@@ -128,3 +128,12 @@ func (c *Cursor) Scatter(src []byte, mode Mode) (fault *Fault) {
 	q.finish(nil)
 	return nil
 }
+
+// Announce readies memory that the kernel is about to copy. It starts the page walks all at once,
+// which the kernel would wait for one by one.
+func Announce(b []byte) {
+	const page = 4096
+	for offset := 0; offset < len(b); offset += page {
+		prefetch(sys.Address(b) + uintptr(offset))
+	}
+}

@@ -52,7 +52,7 @@ func (p *Plan) start(block int64) int64 {
 }
 
 // Cut returns the end of the largest batch that starts at from, which must be less than Bytes.
-// maxBytes is at most wire.MaxChunkBytes.
+// maxBytes must fit an extent's length.
 func (p *Plan) Cut(from, maxBytes int64, maxBlocks int) int64 {
 	to := min(from+maxBytes, p.Bytes)
 	if block, _ := p.seek(from); block+int64(maxBlocks) < p.Blocks {

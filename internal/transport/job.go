@@ -41,6 +41,8 @@ type Work struct {
 
 	// Mover reaches the remote regions on a one-sided route.
 	Mover Mover
+	// ChunkBytes lets the Mover have larger chunks than the pool deals out by itself.
+	ChunkBytes int64
 	// Handles name the remote regions on a two-sided route, and Run their opening if they are stores.
 	Handles []wire.Handle
 	Run     uint64
@@ -146,7 +148,7 @@ func (j *Job) claim(c *Chunk, limits Limits) bool {
 	}
 	c.job, c.attempt, c.from, c.to, c.writes = j, j.attempt, j.next, j.end, j.Writes
 	if j.Batch == nil {
-		c.to = j.Plan.Cut(j.next, limits.Bytes, limits.Blocks)
+		c.to = j.Plan.Cut(j.next, max(limits.Bytes, j.ChunkBytes), limits.Blocks)
 	}
 	c.Last, c.Tries, c.Bytes = c.to == j.end, 0, 0
 	j.next = c.to

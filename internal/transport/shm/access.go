@@ -112,6 +112,10 @@ func (m Mapped) Move(w *transport.Work, b *plan.Batch, scratch *transport.Scratc
 	return m.memory.Move(w, b, scratch)
 }
 
+// CMAChunk is the size of chunk for a run of that many bytes. Go hands a processor on during a
+// system call, and after each short one the thread would have to wait to get one back.
+func CMAChunk(bytes int64) int64 { return min(bytes/32, 8<<20) }
+
 // CrossMemory is the Mover of shm/cma.
 type CrossMemory struct{ *Access }
 

@@ -5,6 +5,7 @@ import (
 	"io"
 	"syscall"
 
+	"github.com/ferry/ferry/internal/memcopy"
 	"github.com/ferry/ferry/internal/sys"
 	"github.com/ferry/ferry/internal/transport"
 )
@@ -73,6 +74,7 @@ func (d *direct) load() {
 	for room := d.payload.Left; room > 0 && d.vector.Len() < sys.MaxVector; {
 		b := cursor.Next(room)
 		d.vector.Add(b)
+		memcopy.Announce(b)
 		room -= len(b)
 	}
 }
