@@ -38,7 +38,7 @@ func parseFlags(args []string) (*bench, error) {
 		b.transports = strings.Fields(strings.ReplaceAll(strings.ToLower(text), ",", " "))
 		return nil
 	})
-	flags.IntVar(&b.repeats, "repeats", 3, "turns that limits and ferry take in the bandwidth section")
+	flags.IntVar(&b.repeats, "repeats", 3, "turns that the things compared take, in the bandwidth and scale sections")
 	flags.IntVar(&b.rounds, "rounds", 5, "timed rounds in each measurement")
 	flags.BoolVar(&b.skipLimits, "skip-limits", false, "measure ferry alone, without ratios")
 	flags.BoolVar(&b.json, "json", false, "print JSON instead of Markdown")

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"slices"
 
 	"github.com/ferry/ferry"
 	"github.com/ferry/ferry/internal/kvbench"
@@ -33,15 +34,12 @@ func (b *bench) scale(ctx context.Context) ([]table, error) {
 			"More KiB", "Memory target", "Memory met"},
 	}
 	for _, c := range b.casesWithTargets() {
-		base, err := b.sampleShape(ctx, c, scaleBase)
+		all, err := b.sampleShapes(ctx, c)
 		if err != nil {
 			return nil, err
 		}
 		for _, shape := range tenfold {
-			large, err := b.sampleShape(ctx, c, shape)
-			if err != nil {
-				return nil, err
-			}
+			base, large := all[scaleBase.Name], all[shape.Name]
 			for _, op := range b.ops {
 				baseMs, ms := medianOf(base[op], sample.elapsedMs), medianOf(large[op], sample.elapsedMs)
 				moreKiB := medianOf(large[op], sample.heapKiB) - medianOf(base[op], sample.heapKiB)
@@ -53,16 +51,27 @@ func (b *bench) scale(ctx context.Context) ([]table, error) {
 	return []table{t}, nil
 }
 
-func (b *bench) sampleShape(ctx context.Context, c benchCase, shape kvbench.Shape) (map[ferry.Op][]sample, error) {
-	rounds := map[ferry.Op][]sample{}
-	w := kvbench.Workload{Shape: shape, Memory: c.memory, Pool: scalePool}
-	err := b.withPair(ctx, b.config(c), w, func(p pair) (err error) {
-		for _, op := range b.ops {
-			if rounds[op], err = p.samples(ctx, op, b.rounds); err != nil {
-				break
-			}
+// sampleShapes lets the shapes take turns, so that a slow spell of the machine hits them all.
+func (b *bench) sampleShapes(ctx context.Context, c benchCase) (map[string]map[ferry.Op][]sample, error) {
+	all := map[string]map[ferry.Op][]sample{}
+	for _, shape := range slices.Repeat(append([]kvbench.Shape{scaleBase}, tenfold...), b.repeats) {
+		if all[shape.Name] == nil {
+			all[shape.Name] = map[ferry.Op][]sample{}
 		}
-		return err
-	})
-	return rounds, err
+		w := kvbench.Workload{Shape: shape, Memory: c.memory, Pool: scalePool}
+		err := b.withPair(ctx, b.config(c), w, func(p pair) error {
+			for _, op := range b.ops {
+				rounds, err := p.samples(ctx, op, b.rounds)
+				if err != nil {
+					return err
+				}
+				all[shape.Name][op] = append(all[shape.Name][op], rounds...)
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
 }
