@@ -4,6 +4,7 @@ import (
 	"net"
 	"os"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -18,17 +19,19 @@ func lend(t *testing.T, file func() *os.File) (*Lender, *Borrower) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	go func() {
+	var serving sync.WaitGroup
+	serving.Go(func() {
 		_ = lender.Serve(func(wire.Handle) (o wire.Offer, _ *os.File) {
 			o.Slot, o.Generation = lender.NewSlot()
 			return o, file()
 		})
-	}()
+	})
 	borrower, err := NewBorrower(near, false, new(atomic.Int64))
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(lender.Close)
+	t.Cleanup(serving.Wait) // the test has closed the borrower by then
 	return lender, borrower
 }
 
