@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ferry/ferry/internal/fault"
+	"github.com/ferry/ferry/internal/printable"
 	"github.com/ferry/ferry/internal/sys"
 	"github.com/ferry/ferry/internal/wire"
 )
@@ -148,7 +149,7 @@ func dialError(failures ...error) error {
 	}
 	texts := make([]string, len(failures))
 	for i, err := range failures {
-		texts[i] = wire.Printable(err.Error())
+		texts[i] = printable.Line(err.Error())
 	}
 	if slices.ContainsFunc(failures, outOfDescriptors) {
 		return fault.New(fault.ErrLimit, "out of descriptors (RLIMIT_NOFILE): %s", strings.Join(texts, "; "))

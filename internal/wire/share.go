@@ -1,5 +1,7 @@
 package wire
 
+import "github.com/ferry/ferry/internal/printable"
+
 // Probe opens a share lane, from the owner, after a Status and with the table's descriptor. A peer
 // that can read Cookie at Address may use shm/cma.
 type Probe struct{ Address, Cookie uint64 }
@@ -52,6 +54,6 @@ func (e *Encoder) Offers(offers []Offer) {
 // Offers reads a share lane's reply.
 func (d *Decoder) Offers() []Offer {
 	return parseList(d, 20, func() Offer {
-		return Offer{d.U32(), d.U32(), d.U64(), d.Bool(), Printable(d.Text()), d.Bool()}
+		return Offer{d.U32(), d.U32(), d.U64(), d.Bool(), printable.Line(d.Text()), d.Bool()}
 	})
 }

@@ -2,10 +2,9 @@ package wire
 
 import (
 	"errors"
-	"strconv"
-	"strings"
 
 	"github.com/ferry/ferry/internal/fault"
+	"github.com/ferry/ferry/internal/printable"
 )
 
 // kinds are numbered by their place, so the list only grows at its end. ErrClosed and ErrPeerLost
@@ -74,19 +73,9 @@ func (d *Decoder) Status() error {
 	if code == statusOK {
 		return d.Err()
 	}
-	err := &RemoteError{Handle: Handle(d.U64()), Offset: d.I64(), Message: "the peer says: " + Printable(d.Text())}
+	err := &RemoteError{Handle: Handle(d.U64()), Offset: d.I64(), Message: "the peer says: " + printable.Line(d.Text())}
 	if code <= len(kinds) {
 		err.Kind = kinds[code-1]
 	}
 	return err
-}
-
-// Printable replaces what a terminal would act on.
-func Printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if strconv.IsPrint(r) {
-			return r
-		}
-		return '\uFFFD'
-	}, text)
 }
