@@ -8,12 +8,13 @@ import (
 	"slices"
 
 	"github.com/ferry/ferry"
-	"github.com/ferry/ferry/internal/kvbench"
+	"github.com/ferry/ferry/bench/internal/report"
+	"github.com/ferry/ferry/internal/benchkit"
 )
 
 // blockResults holds all the repeats of one block size.
 type blockResults struct {
-	block  kvbench.BlockSize
+	block  benchkit.Size
 	limits []limits
 	// first has each case's first transfer in each repeat.
 	first map[string][]sample
@@ -27,7 +28,7 @@ type caseOp struct {
 }
 
 // bandwidth lets limits and ferry take turns, so that a busy spell of the machine hits both.
-func (b *bench) bandwidth(ctx context.Context) ([]table, error) {
+func (b *bench) bandwidth(ctx context.Context) ([]report.Table, error) {
 	var program string
 	if !b.skipLimits {
 		dir, err := os.MkdirTemp("", "ratios")
@@ -63,7 +64,7 @@ func (b *bench) bandwidth(ctx context.Context) ([]table, error) {
 			}
 		}
 	}
-	return []table{b.bandwidthTable(results), b.firstTransferTable(results)}, nil
+	return []report.Table{b.bandwidthTable(results), b.firstTransferTable(results)}, nil
 }
 
 func (b *bench) measureCase(ctx context.Context, c benchCase, r *blockResults) error {
@@ -85,20 +86,20 @@ func (b *bench) measureCase(ctx context.Context, c benchCase, r *blockResults) e
 }
 
 func gbPerSecond(rounds []sample) float64 {
-	return medianOf(rounds, func(s sample) float64 { return moveSize / float64(s.Elapsed) })
+	return benchkit.MedianOf(rounds, func(s sample) float64 { return moveSize / float64(s.Elapsed) })
 }
 
 func cpuPerGB(rounds []sample) float64 {
-	return medianOf(rounds, func(s sample) float64 { return s.CPU.Seconds() / (moveSize / 1e9) })
+	return benchkit.MedianOf(rounds, func(s sample) float64 { return s.CPU.Seconds() / (moveSize / 1e9) })
 }
 
-func (b *bench) bandwidthTable(results []*blockResults) table {
-	t := table{
-		title: "Bandwidth",
-		note: fmt.Sprintf("256 MiB of shuffled blocks out of 1 GiB pools, from before NewTransfer until Wait returns. "+
+func (b *bench) bandwidthTable(results []*blockResults) report.Table {
+	t := report.Table{
+		Title: "Bandwidth",
+		Note: fmt.Sprintf("256 MiB of shuffled blocks out of 1 GiB pools, from before NewTransfer until Wait returns. "+
 			"Medians of %d repeats (one for a case without a target), each the median of %d rounds. "+
 			"CPU time is that of both processes.", b.repeats, b.rounds),
-		columns: []string{"Case", "Block", "Op", "Route", "GB/s", "Repeats", "Limit", "Limit GB/s", "Ratio", "Target", "Met", "CPU s/GB"},
+		Columns: []string{"Case", "Block", "Op", "Route", "GB/s", "Repeats", "Limit", "Limit GB/s", "Ratio", "Target", "Met", "CPU s/GB"},
 	}
 	for _, c := range b.cases {
 		for _, r := range results {
@@ -108,29 +109,29 @@ func (b *bench) bandwidthTable(results []*blockResults) table {
 				for _, rounds := range repeats {
 					rates = append(rates, gbPerSecond(rounds))
 				}
-				rate, comparison := kvbench.Median(rates), make([]any, 5)
+				rate, comparison := benchkit.Median(rates), make([]any, 5)
 				if name, limit := bestLimit(r.limits, c.limits); limit > 0 {
-					comparison = append([]any{name, limit}, c.ratioTarget(r.block).judge(rate/limit)...)
+					comparison = append([]any{name, limit}, c.ratioTarget(r.block).Judge(rate/limit)...)
 				}
-				spread := cellText(slices.Min(rates)) + " to " + cellText(slices.Max(rates))
-				t.add(c, r.block, op, routes(slices.Concat(repeats...)), rate, spread, comparison, medianOf(repeats, cpuPerGB))
+				spread := report.CellText(slices.Min(rates)) + " to " + report.CellText(slices.Max(rates))
+				t.Add(c, r.block, op, routes(slices.Concat(repeats...)), rate, spread, comparison, benchkit.MedianOf(repeats, cpuPerGB))
 			}
 		}
 	}
 	return t
 }
 
-func (b *bench) firstTransferTable(results []*blockResults) table {
-	t := table{
-		title:   "The first transfer after Connect",
-		note:    "The same work in a new session, without Prepare.",
-		columns: []string{"Case", "Block", "Op", "Route", "First ms", "First GB/s", "Blocked ms", "Later ms"},
+func (b *bench) firstTransferTable(results []*blockResults) report.Table {
+	t := report.Table{
+		Title:   "The first transfer after Connect",
+		Note:    "The same work in a new session, without Prepare.",
+		Columns: []string{"Case", "Block", "Op", "Route", "First ms", "First GB/s", "Blocked ms", "Later ms"},
 	}
 	for _, c := range b.cases {
 		for _, r := range results {
 			first, later := r.first[c.name], slices.Concat(r.warm[caseOp{c.name, b.ops[0]}]...)
-			t.add(c, r.block, b.ops[0], routes(first), medianOf(first, sample.elapsedMs), gbPerSecond(first),
-				medianOf(first, sample.blockedMs), medianOf(later, sample.elapsedMs))
+			t.Add(c, r.block, b.ops[0], routes(first), benchkit.MedianOf(first, sample.elapsedMs), gbPerSecond(first),
+				benchkit.MedianOf(first, sample.blockedMs), benchkit.MedianOf(later, sample.elapsedMs))
 		}
 	}
 	return t

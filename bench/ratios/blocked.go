@@ -3,14 +3,16 @@ package main
 import (
 	"context"
 
+	"github.com/ferry/ferry/bench/internal/report"
+	"github.com/ferry/ferry/internal/benchkit"
 	"github.com/ferry/ferry/internal/kvbench"
 )
 
-func (b *bench) blocked(ctx context.Context) ([]table, error) {
-	t := table{
-		title:   "How long the caller is blocked",
-		note:    "NewTransfer plus Post of 40,960 blocks of 4 KiB, over 160 regions.",
-		columns: []string{"Case", "Op", "Route", "Median ms", "Target", "Met", "Worst ms"},
+func (b *bench) blocked(ctx context.Context) ([]report.Table, error) {
+	t := report.Table{
+		Title:   "How long the caller is blocked",
+		Note:    "NewTransfer plus Post of 40,960 blocks of 4 KiB, over 160 regions.",
+		Columns: []string{"Case", "Op", "Route", "Median ms", "Target", "Met", "Worst ms"},
 	}
 	for _, c := range b.casesWithTargets() {
 		w := kvbench.Workload{Shape: tensorParallel, Memory: c.memory, Pool: poolSize}
@@ -24,7 +26,7 @@ func (b *bench) blocked(ctx context.Context) ([]table, error) {
 				for _, s := range rounds {
 					worst = max(worst, s.blockedMs())
 				}
-				t.add(c, op, routes(rounds), atMost(1).judge(medianOf(rounds, sample.blockedMs)), worst)
+				t.Add(c, op, routes(rounds), report.AtMost(1).Judge(benchkit.MedianOf(rounds, sample.blockedMs)), worst)
 			}
 			return nil
 		})
@@ -32,5 +34,5 @@ func (b *bench) blocked(ctx context.Context) ([]table, error) {
 			return nil, err
 		}
 	}
-	return []table{t}, nil
+	return []report.Table{t}, nil
 }

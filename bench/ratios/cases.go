@@ -1,10 +1,11 @@
 package main
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/ferry/ferry"
+	"github.com/ferry/ferry/bench/internal/report"
+	"github.com/ferry/ferry/internal/benchkit"
 	"github.com/ferry/ferry/internal/kvbench"
 )
 
@@ -37,14 +38,14 @@ var cases = []benchCase{
 
 func (c benchCase) String() string { return c.name }
 
-func (c benchCase) ratioTarget(block kvbench.BlockSize) target {
+func (c benchCase) ratioTarget(block benchkit.Size) report.Target {
 	switch {
 	case c.target == 0:
-		return target{}
+		return report.Target{}
 	case block < 4<<10:
-		return atLeast(smallBlockTarget)
+		return report.AtLeast(smallBlockTarget)
 	}
-	return atLeast(c.target)
+	return report.AtLeast(c.target)
 }
 
 func (b *bench) casesWithTargets() []benchCase {
@@ -52,7 +53,7 @@ func (b *bench) casesWithTargets() []benchCase {
 }
 
 // limitsWork is the work of limits: shuffled blocks out of one region on each side.
-func limitsWork(block kvbench.BlockSize, memory kvbench.Memory) kvbench.Workload {
+func limitsWork(block benchkit.Size, memory kvbench.Memory) kvbench.Workload {
 	size := int(block)
 	shape := kvbench.Shape{Name: block.String(), Regions: 1, Block: size, FarStride: size, Moved: moveSize / size}
 	return kvbench.Workload{Shape: shape, Memory: memory, Pool: poolSize}
@@ -66,11 +67,4 @@ func (b *bench) config(c benchCase) ferry.Config {
 		return ferry.Config{Transports: b.transports}
 	}
 	return ferry.Config{Transports: c.transports}
-}
-
-func (b *bench) childArgs() []string {
-	if b.children++; b.farProfile == "" {
-		return []string{childArg, ""}
-	}
-	return []string{childArg, fmt.Sprintf("%s.%d", b.farProfile, b.children)}
 }

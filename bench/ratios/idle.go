@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/ferry/ferry"
+	"github.com/ferry/ferry/bench/internal/report"
+	"github.com/ferry/ferry/internal/benchkit"
 	"github.com/ferry/ferry/internal/kvbench"
 )
 
@@ -15,18 +17,18 @@ const (
 	idleSpell = 4 * time.Second
 )
 
-func (b *bench) idle(ctx context.Context) ([]table, error) {
-	t := table{
-		title: "An idle agent",
-		note: fmt.Sprintf("CPU time of its process in the %v after a READ and a WRITE with each of %d peers.",
+func (b *bench) idle(ctx context.Context) ([]report.Table, error) {
+	t := report.Table{
+		Title: "An idle agent",
+		Note: fmt.Sprintf("CPU time of its process in the %v after a READ and a WRITE with each of %d peers.",
 			idleSpell, idlePeers),
-		columns: []string{"Route", "% of a core", "Target", "Met"},
+		Columns: []string{"Route", "% of a core", "Target", "Met"},
 	}
 	for _, c := range b.casesWithTargets() {
-		err := kvbench.WithAgent(b.config(c), func(agent *ferry.Agent) error {
+		err := benchkit.WithAgent(b.config(c), func(agent *ferry.Agent) error {
 			var transfers []sample
 			for range idlePeers {
-				child, err := kvbench.StartChild(b.config(c), b.childArgs()...)
+				child, err := benchkit.StartChild(b.config(c), b.profiles.ChildArgs()...)
 				if err != nil {
 					return err
 				}
@@ -38,14 +40,14 @@ func (b *bench) idle(ctx context.Context) ([]table, error) {
 				transfers = append(transfers, done...)
 			}
 			spell, err := sampleOwn(func() error { return sleep(ctx, idleSpell) })
-			t.add(routes(transfers), under(1).judge(100*spell.CPU.Seconds()/spell.Elapsed.Seconds()))
+			t.Add(routes(transfers), report.Under(1).Judge(100*spell.CPU.Seconds()/spell.Elapsed.Seconds()))
 			return err
 		})
 		if err != nil {
 			return nil, err
 		}
 	}
-	return []table{t}, nil
+	return []report.Table{t}, nil
 }
 
 // useOnce leaves the session open, with whatever its routes keep after a transfer.

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ferry/ferry/internal/kvbench"
+	"github.com/ferry/ferry/internal/benchkit"
 )
 
 const limitsPackage = "github.com/ferry/ferry/bench/limits"
@@ -30,7 +30,7 @@ func buildLimits(ctx context.Context, dir string) (string, error) {
 }
 
 // runLimits measures the rows that the cases are compared with.
-func runLimits(ctx context.Context, program string, block kvbench.BlockSize, cases []benchCase) (figures limits, err error) {
+func runLimits(ctx context.Context, program string, block benchkit.Size, cases []benchCase) (figures limits, err error) {
 	var rows []string
 	for _, c := range cases {
 		rows = append(rows, c.limits...)
@@ -54,7 +54,7 @@ func bestLimit(runs []limits, names []string) (best string, gbs float64) {
 		return "", 0
 	}
 	for _, name := range names {
-		if median := medianOf(runs, func(run limits) float64 { return run[name+"_gbs"] }); median > gbs {
+		if median := benchkit.MedianOf(runs, func(run limits) float64 { return run[name+"_gbs"] }); median > gbs {
 			best, gbs = name, median
 		}
 	}

@@ -5,26 +5,16 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
-	"flag"
 	"io"
-	"log"
-	"os"
-	"os/signal"
-	"runtime/pprof"
 
+	"github.com/ferry/ferry/bench/internal/report"
 	"github.com/ferry/ferry/internal/kvbench"
 )
 
-// childArg, followed by a profile's path or an empty argument, makes this program the far side.
-const childArg = "second-process"
-
 type section struct {
 	name    string
-	measure func(*bench, context.Context) ([]table, error)
+	measure func(*bench, context.Context) ([]report.Table, error)
 }
 
 func (s section) String() string { return s.name }
@@ -39,63 +29,29 @@ var sections = []section{
 	{"scale", (*bench).scale},
 }
 
-func main() {
-	log.SetFlags(0)
-	log.SetPrefix("ratios: ")
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	context.AfterFunc(ctx, stop)
-	if err := run(ctx, os.Args[1:], os.Stdout); err != nil && !errors.Is(err, flag.ErrHelp) {
-		log.Fatal(err)
-	}
-}
+func main() { report.Main("ratios", run) }
 
 func run(ctx context.Context, args []string, out io.Writer) error {
-	if len(args) == 2 && args[0] == childArg {
-		return profiled(args[1], func() error { return kvbench.RunChild(ctx, os.Stdin, out) })
+	if report.IsChild(args) {
+		return report.RunChild(ctx, args, out, kvbench.Server(kvbench.MaxPool))
 	}
 	b, err := parseFlags(args)
 	if err != nil {
 		return err
 	}
-	return profiled(b.nearProfile, func() error { return b.report(ctx, out) })
+	return b.profiles.RunNear(func() error { return b.print(ctx, out) })
 }
 
-func (b *bench) report(ctx context.Context, out io.Writer) error {
-	var all []table
+func (b *bench) print(ctx context.Context, out io.Writer) error {
+	printer := report.Printer{Out: out, JSON: b.json}
 	for _, s := range b.sections {
 		tables, err := s.measure(b, ctx)
+		if err == nil {
+			err = printer.Add(tables...)
+		}
 		if err != nil {
 			return err
 		}
-		if all = append(all, tables...); b.json {
-			continue
-		}
-		for _, t := range tables {
-			if _, err := io.WriteString(out, t.markdown()); err != nil {
-				return err
-			}
-		}
 	}
-	if !b.json {
-		return nil
-	}
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(all)
-}
-
-// profiled writes a CPU profile of work, unless path is empty.
-func profiled(path string, work func() error) error {
-	if path == "" {
-		return work()
-	}
-	file, err := os.Create(path)
-	if err != nil {
-		return err
-	}
-	if err = pprof.StartCPUProfile(file); err == nil {
-		err = work()
-		pprof.StopCPUProfile()
-	}
-	return cmp.Or(err, file.Close())
+	return printer.Finish()
 }

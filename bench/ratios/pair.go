@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/ferry/ferry"
+	"github.com/ferry/ferry/internal/benchkit"
 	"github.com/ferry/ferry/internal/kvbench"
 )
 
@@ -16,7 +17,11 @@ type pair struct {
 }
 
 func (b *bench) withPair(ctx context.Context, cfg ferry.Config, w kvbench.Workload, use func(pair) error) error {
-	return kvbench.WithChild(ctx, cfg, b.childArgs(), func(client *kvbench.Client) error {
+	return benchkit.WithChild(ctx, cfg, b.profiles.ChildArgs(), func(agent *ferry.Agent, ticket string) error {
+		client, err := kvbench.Connect(ctx, agent, ticket)
+		if err != nil {
+			return err
+		}
 		return client.With(ctx, w, func(cache *kvbench.Cache) error { return use(pair{cache, client}) })
 	})
 }
@@ -31,19 +36,19 @@ func (p pair) warmUp(ctx context.Context, op ferry.Op) error {
 }
 
 // usage is that of both processes together.
-func (p pair) usage(ctx context.Context) (kvbench.Usage, error) {
+func (p pair) usage(ctx context.Context) (benchkit.Usage, error) {
 	far, err := p.client.FarUsage(ctx)
 	if err != nil {
-		return kvbench.Usage{}, err
+		return benchkit.Usage{}, err
 	}
-	near, err := kvbench.OwnUsage()
+	near, err := benchkit.OwnUsage()
 	return near.Plus(far), err
 }
 
 // A sample is one round, and what its run cost both processes.
 type sample struct {
 	kvbench.Timing
-	kvbench.Usage
+	benchkit.Usage
 }
 
 func (p pair) sample(ctx context.Context, op ferry.Op) (s sample, err error) {
@@ -81,16 +86,8 @@ func (p pair) samples(ctx context.Context, op ferry.Op, rounds int) (all []sampl
 	return all, nil
 }
 
-func medianOf[T any](items []T, figure func(T) float64) float64 {
-	figures := make([]float64, len(items))
-	for i, item := range items {
-		figures[i] = figure(item)
-	}
-	return kvbench.Median(figures)
-}
-
-func (s sample) elapsedMs() float64 { return kvbench.Milliseconds(s.Elapsed) }
-func (s sample) blockedMs() float64 { return kvbench.Milliseconds(s.Blocked) }
+func (s sample) elapsedMs() float64 { return benchkit.Milliseconds(s.Elapsed) }
+func (s sample) blockedMs() float64 { return benchkit.Milliseconds(s.Blocked) }
 func (s sample) heapKiB() float64   { return float64(s.HeapBytes) / 1024 }
 
 // routes names each route that the samples took.

@@ -14,11 +14,13 @@ import (
 	"time"
 
 	"github.com/ferry/ferry"
+	"github.com/ferry/ferry/bench/internal/report"
+	"github.com/ferry/ferry/internal/benchkit"
 	"github.com/ferry/ferry/internal/kvbench"
 )
 
 func TestMain(m *testing.M) {
-	if len(os.Args) < 2 || os.Args[1] != childArg {
+	if !report.IsChild(os.Args[1:]) {
 		m.Run()
 	} else if err := run(context.Background(), os.Args[1:], os.Stdout); err != nil {
 		log.Fatal(err)
@@ -30,15 +32,15 @@ func TestRatioIsToTheBestLimitsMedian(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	results := func(block kvbench.BlockSize) *blockResults {
-		round := sample{kvbench.Timing{Elapsed: moveSize / 8, Route: "shm/ring"}, kvbench.Usage{CPU: moveSize / 4}}
+	results := func(block benchkit.Size) *blockResults {
+		round := sample{kvbench.Timing{Elapsed: moveSize / 8, Route: "shm/ring"}, benchkit.Usage{CPU: moveSize / 4}}
 		return &blockResults{
 			block:  block,
 			limits: []limits{{"cma_x2_gbs": 50, "ring_gbs": 9}, {"cma_x2_gbs": 4, "ring_gbs": 10}, {"cma_x2_gbs": 5, "ring_gbs": 11}},
 			warm:   map[caseOp][][]sample{{"register", ferry.Read}: {{round}}, {"heap", ferry.Read}: {{round}}},
 		}
 	}
-	got := b.bandwidthTable([]*blockResults{results(4096), results(256)}).markdown()
+	got := b.bandwidthTable([]*blockResults{results(4096), results(256)}).Markdown()
 	for _, want := range []string{
 		"| register | 4 KiB | read | shm/ring | 8 | 8 to 8 | ring | 10 | 0.8 | ≥ 0.85 | **no** | 0.25 |\n",
 		"| register | 256 B | read | shm/ring | 8 | 8 to 8 | ring | 10 | 0.8 | ≥ 0.7 | yes | 0.25 |\n",

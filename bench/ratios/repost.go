@@ -5,17 +5,19 @@ import (
 	"fmt"
 
 	"github.com/ferry/ferry"
+	"github.com/ferry/ferry/bench/internal/report"
+	"github.com/ferry/ferry/internal/benchkit"
 	"github.com/ferry/ferry/internal/kvbench"
 )
 
 const repostsPerBatch = 50
 
-func (b *bench) repost(ctx context.Context) ([]table, error) {
-	t := table{
-		title: "Posting a transfer again",
-		note: fmt.Sprintf("Allocations of the initiator's whole process for each Post and Wait of 2,048 blocks of 4 KiB: "+
+func (b *bench) repost(ctx context.Context) ([]report.Table, error) {
+	t := report.Table{
+		Title: "Posting a transfer again",
+		Note: fmt.Sprintf("Allocations of the initiator's whole process for each Post and Wait of 2,048 blocks of 4 KiB: "+
 			"the median of %d batches of %d.", b.rounds, repostsPerBatch),
-		columns: []string{"Route", "Op", "Allocations", "Target", "Met"},
+		Columns: []string{"Route", "Op", "Allocations", "Target", "Met"},
 	}
 	shape := kvbench.Shape{Name: "repost", Regions: 4, Block: 4 << 10, FarStride: 4 << 10, Moved: 512}
 	for _, route := range []string{"shm/map", "shm/cma", "shm/ring"} {
@@ -29,7 +31,7 @@ func (b *bench) repost(ctx context.Context) ([]table, error) {
 				if err != nil {
 					return err
 				}
-				t.add(taken, op, atMost(0).judge(allocations))
+				t.Add(taken, op, report.AtMost(0).Judge(allocations))
 			}
 			return nil
 		})
@@ -37,7 +39,7 @@ func (b *bench) repost(ctx context.Context) ([]table, error) {
 			return nil, err
 		}
 	}
-	return []table{t}, nil
+	return []report.Table{t}, nil
 }
 
 func (b *bench) countRepostAllocations(ctx context.Context, p pair, op ferry.Op) (route string, count float64, err error) {
@@ -64,6 +66,6 @@ func (b *bench) countRepostAllocations(ctx context.Context, p pair, op ferry.Op)
 	if err != nil {
 		return "", 0, err
 	}
-	count = medianOf(batches[1:], func(s sample) float64 { return float64(s.HeapObjects) / repostsPerBatch })
+	count = benchkit.MedianOf(batches[1:], func(s sample) float64 { return float64(s.HeapObjects) / repostsPerBatch })
 	return timing.Route, count, round.Check(ctx)
 }

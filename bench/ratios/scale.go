@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/ferry/ferry"
+	"github.com/ferry/ferry/bench/internal/report"
+	"github.com/ferry/ferry/internal/benchkit"
 	"github.com/ferry/ferry/internal/kvbench"
 )
 
@@ -24,13 +26,13 @@ var (
 	}
 )
 
-func (b *bench) scale(ctx context.Context) ([]table, error) {
-	t := table{
-		title: "Ten times the work",
-		note: "Against 400 blocks of 4 KiB in each of 16 regions: ten times the blocks in each region, the regions, " +
+func (b *bench) scale(ctx context.Context) ([]report.Table, error) {
+	t := report.Table{
+		Title: "Ten times the work",
+		Note: "Against 400 blocks of 4 KiB in each of 16 regions: ten times the blocks in each region, the regions, " +
 			"or the bytes in each block. Memory is how much more both processes allocate on the heap for a warm " +
 			"transfer, and its target is the size of that transfer's indices.",
-		columns: []string{"Case", "Op", "Ten times the", "Route", "Base ms", "ms", "Time ratio", "Time target", "Time met",
+		Columns: []string{"Case", "Op", "Ten times the", "Route", "Base ms", "ms", "Time ratio", "Time target", "Time met",
 			"More KiB", "Memory target", "Memory met"},
 	}
 	for _, c := range b.casesWithTargets() {
@@ -41,14 +43,14 @@ func (b *bench) scale(ctx context.Context) ([]table, error) {
 		for _, shape := range tenfold {
 			base, large := all[scaleBase.Name], all[shape.Name]
 			for _, op := range b.ops {
-				baseMs, ms := medianOf(base[op], sample.elapsedMs), medianOf(large[op], sample.elapsedMs)
-				moreKiB := medianOf(large[op], sample.heapKiB) - medianOf(base[op], sample.heapKiB)
+				baseMs, ms := benchkit.MedianOf(base[op], sample.elapsedMs), benchkit.MedianOf(large[op], sample.elapsedMs)
+				moreKiB := benchkit.MedianOf(large[op], sample.heapKiB) - benchkit.MedianOf(base[op], sample.heapKiB)
 				indexKiB := float64(shape.Regions*shape.Moved*indexBytes) / 1024
-				t.add(c, op, shape, routes(large[op]), baseMs, ms, atMost(12).judge(ms/baseMs), atMost(indexKiB).judge(moreKiB))
+				t.Add(c, op, shape, routes(large[op]), baseMs, ms, report.AtMost(12).Judge(ms/baseMs), report.AtMost(indexKiB).Judge(moreKiB))
 			}
 		}
 	}
-	return []table{t}, nil
+	return []report.Table{t}, nil
 }
 
 // sampleShapes lets the shapes take turns, so that a slow spell of the machine hits them all.

@@ -6,13 +6,14 @@ import (
 	"time"
 
 	"github.com/ferry/ferry"
-	"github.com/ferry/ferry/internal/kvbench"
+	"github.com/ferry/ferry/bench/internal/report"
+	"github.com/ferry/ferry/internal/benchkit"
 )
 
-func (b *bench) setup(ctx context.Context) ([]table, error) {
+func (b *bench) setup(ctx context.Context) ([]report.Table, error) {
 	var lists, registers []sample
 	for range b.rounds {
-		err := kvbench.WithAgent(ferry.Config{}, func(agent *ferry.Agent) error {
+		err := benchkit.WithAgent(ferry.Config{}, func(agent *ferry.Agent) error {
 			list, listErr := makeLongList(ctx, agent)
 			register, registerErr := registerMany(agent)
 			lists, registers = append(lists, list), append(registers, register)
@@ -22,24 +23,24 @@ func (b *bench) setup(ctx context.Context) ([]table, error) {
 			return nil, err
 		}
 	}
-	t := table{
-		title:   "Lists and regions",
-		note:    "Medians, each time in a new agent.",
-		columns: []string{"Work", "Figure", "Target", "Met"},
+	t := report.Table{
+		Title:   "Lists and regions",
+		Note:    "Medians, each time in a new agent.",
+		Columns: []string{"Work", "Figure", "Target", "Met"},
 	}
-	t.add("NewList of 160 regions of 85,000 blocks, ms", atMost(10).judge(medianOf(lists, sample.elapsedMs)))
-	t.add("The same, KiB allocated", atMost(1024).judge(medianOf(lists, sample.heapKiB)))
-	t.add("10,000 Register calls, ms", under(100).judge(medianOf(registers, sample.elapsedMs)))
-	return []table{t}, nil
+	t.Add("NewList of 160 regions of 85,000 blocks, ms", report.AtMost(10).Judge(benchkit.MedianOf(lists, sample.elapsedMs)))
+	t.Add("The same, KiB allocated", report.AtMost(1024).Judge(benchkit.MedianOf(lists, sample.heapKiB)))
+	t.Add("10,000 Register calls, ms", report.Under(100).Judge(benchkit.MedianOf(registers, sample.elapsedMs)))
+	return []report.Table{t}, nil
 }
 
 // sampleOwn measures work that stays in this process.
 func sampleOwn(work func() error) (s sample, err error) {
-	before, beforeErr := kvbench.OwnUsage()
+	before, beforeErr := benchkit.OwnUsage()
 	start := time.Now()
 	err = work()
 	s.Elapsed = time.Since(start)
-	after, afterErr := kvbench.OwnUsage()
+	after, afterErr := benchkit.OwnUsage()
 	s.Usage = after.Since(before)
 	return s, cmp.Or(err, beforeErr, afterErr)
 }

@@ -7,7 +7,8 @@ import (
 	"time"
 
 	"github.com/ferry/ferry"
-	"github.com/ferry/ferry/internal/kvbench"
+	"github.com/ferry/ferry/bench/internal/report"
+	"github.com/ferry/ferry/internal/benchkit"
 )
 
 const (
@@ -15,18 +16,18 @@ const (
 	tickSpell  = time.Second
 )
 
-func (b *bench) ticker(ctx context.Context) ([]table, error) {
-	t := table{
-		title: "How late a 1 ms ticker runs",
-		note: fmt.Sprintf("In the initiator's process, during %v of 256 MiB transfers back to back. "+
+func (b *bench) ticker(ctx context.Context) ([]report.Table, error) {
+	t := report.Table{
+		Title: "How late a 1 ms ticker runs",
+		Note: fmt.Sprintf("In the initiator's process, during %v of 256 MiB transfers back to back. "+
 			"A dropped tick counts as late until the next one that runs.", tickSpell),
-		columns: []string{"Case", "Block", "Op", "Route", "Median ms", "99th ms", "Worst ms"},
+		Columns: []string{"Case", "Block", "Op", "Route", "Median ms", "99th ms", "Worst ms"},
 	}
 	idle, err := tickDuring(func() error { return sleep(ctx, tickSpell) })
 	if err != nil {
 		return nil, err
 	}
-	t.add("idle", nil, nil, nil, idle.cells())
+	t.Add("idle", nil, nil, nil, idle.cells())
 	for _, c := range b.casesWithTargets() {
 		for _, block := range b.blocksOr(4 << 10) {
 			err := b.withPair(ctx, b.config(c), limitsWork(block, c.memory), func(p pair) error {
@@ -35,7 +36,7 @@ func (b *bench) ticker(ctx context.Context) ([]table, error) {
 					if err != nil {
 						return err
 					}
-					t.add(c, block, op, route, late.cells())
+					t.Add(c, block, op, route, late.cells())
 				}
 				return nil
 			})
@@ -44,7 +45,7 @@ func (b *bench) ticker(ctx context.Context) ([]table, error) {
 			}
 		}
 	}
-	return []table{t}, nil
+	return []report.Table{t}, nil
 }
 
 func tickDuringTransfers(ctx context.Context, p pair, op ferry.Op) (route string, late lateness, err error) {
@@ -81,7 +82,7 @@ func (l *lateness) ranAt(now time.Duration) {
 
 func (l lateness) cells() []any {
 	sorted := slices.Sorted(slices.Values(l))
-	at := func(percent int) any { return kvbench.Milliseconds(sorted[(len(sorted)-1)*percent/100]) }
+	at := func(percent int) any { return benchkit.Milliseconds(sorted[(len(sorted)-1)*percent/100]) }
 	return []any{at(50), at(99), at(100)}
 }
 

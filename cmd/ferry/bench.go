@@ -4,104 +4,99 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ferry/ferry"
+	"github.com/ferry/ferry/internal/benchkit"
 	"github.com/ferry/ferry/internal/kvbench"
+	"github.com/ferry/ferry/internal/opsbench"
 )
 
-// benchChildCommand is what `ferry bench kv` runs as its second process.
+// benchChildCommand, followed by a benchmark's name, is what that runs as its second process.
 const benchChildCommand = "second-process"
+
+// A benchmark is the flags of a subcommand of `ferry bench`, which make either of its sides.
+type benchmark interface {
+	// nearFlags names the flags that a server would have to ignore.
+	nearFlags() []string
+	farSide() (benchkit.FarSide, error)
+	// nearSide checks all the work before any of it runs.
+	nearSide(ctx context.Context, out io.Writer, json bool) (benchkit.NearSide, error)
+}
 
 func newBenchCommand(flags *agentFlags) *cobra.Command {
 	bench := &cobra.Command{
 		Use:   "bench",
-		Short: "Measure transfers",
+		Short: "Measure transfers, messages and atomics",
 		Args:  cobra.NoArgs,
 		// Without a function to run, cobra would take a mistyped benchmark for a call for help.
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	bench.AddCommand(newBenchKVCommand(flags), &cobra.Command{
-		Use:    benchChildCommand,
-		Hidden: true,
-		Args:   cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return kvbench.RunChild(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout())
-		},
-	})
+	child := &cobra.Command{Use: benchChildCommand, Hidden: true}
+	child.AddCommand(newChildCommand("kv", kvbench.Server(kvbench.MaxPool)), newChildCommand("ops", opsbench.Serve))
+	bench.AddCommand(newBenchKVCommand(flags), newBenchOpsCommand(flags), child)
 	return bench
 }
 
-func newBenchKVCommand(flags *agentFlags) *cobra.Command {
-	var kv kvFlags
-	cmd := &cobra.Command{
-		Use:   "kv [TICKET]",
-		Short: "Move an LLM's KV cache between two processes, and check every byte",
-		Long: "Move the KV cache of a 4,096-token prompt between two processes, in shuffled blocks, and check\n" +
-			"every byte. The other process is started here, unless TICKET names one that runs with --serve.",
-		Example: "  ferry bench kv\n" +
-			"  ferry bench kv --shapes 8b --ops read --transports tcp --json\n" +
-			"  ferry bench kv --serve --listen :7000    # on one host\n" +
-			"  ferry bench kv TICKET                    # on another",
-		Args: cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			cfg, err := flags.config()
-			switch {
-			case err != nil:
-				return err
-			case kv.serve && len(args) > 0:
-				return errors.New("--serve prints a ticket, and takes none")
-			case kv.serve:
-				return serveKV(cmd, cfg, &kv)
-			}
-			if err = measureKV(cmd, cfg, &kv, args); errors.Is(err, context.Canceled) {
-				return errors.New("interrupted")
-			}
-			return err
+func newChildCommand(name string, serve benchkit.FarSide) *cobra.Command {
+	return &cobra.Command{
+		Use:  name,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return benchkit.RunChild(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout(), serve)
 		},
 	}
-	kv.addTo(cmd)
+}
+
+// runsBenchmark gives cmd the ticket, the flags and the three ways to run that benchmarks share.
+func runsBenchmark(cmd *cobra.Command, flags *agentFlags, b benchmark) *cobra.Command {
+	json := cmd.Flags().Bool("json", false, "print JSON instead of a table")
+	serve := cmd.Flags().Bool("serve", false, "print a ticket, and be the far side for other hosts until interrupted")
+	cmd.Args = cobra.MaximumNArgs(1)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		cfg, err := flags.config()
+		switch {
+		case err != nil:
+			return err
+		case *serve && len(args) > 0:
+			return errors.New("--serve prints a ticket, and takes none")
+		case *serve:
+			return serveBenchmark(cmd, cfg, b)
+		}
+		near, err := b.nearSide(cmd.Context(), cmd.OutOrStdout(), *json)
+		switch {
+		case err != nil:
+		case len(args) == 0:
+			err = benchkit.WithChild(cmd.Context(), cfg, []string{"bench", benchChildCommand, cmd.Name()}, near)
+		default:
+			err = benchkit.WithAgent(cfg, func(agent *ferry.Agent) error { return near(agent, pastedTicket(args[0])) })
+		}
+		if errors.Is(err, context.Canceled) {
+			return errors.New("interrupted")
+		}
+		return err
+	}
 	return cmd
 }
 
-func serveKV(cmd *cobra.Command, cfg ferry.Config, kv *kvFlags) error {
-	poolLimit, err := kv.servedPool(cmd)
+func serveBenchmark(cmd *cobra.Command, cfg ferry.Config, b benchmark) error {
+	for _, name := range append(b.nearFlags(), "json") {
+		if cmd.Flags().Changed(name) {
+			return fmt.Errorf("--%s is for the side that takes the ticket, not for --serve", name)
+		}
+	}
+	serve, err := b.farSide()
 	if err != nil {
 		return err
 	}
-	return kvbench.WithAgent(cfg, func(agent *ferry.Agent) error {
-		return kvbench.Serve(cmd.Context(), agent, poolLimit, func() error {
+	return benchkit.WithAgent(cfg, func(agent *ferry.Agent) error {
+		return serve(cmd.Context(), agent, func() error {
 			_, err := fmt.Fprintln(cmd.OutOrStdout(), agent.Ticket())
 			cmd.PrintErrf("Serving %s.\n", audience(agent.Ticket(), cfg.Listen))
-			cmd.PrintErrln("Run `ferry bench kv TICKET` with the ticket above. Interrupt to stop.")
+			cmd.PrintErrf("Run `%s TICKET` with the ticket above. Interrupt to stop.\n", cmd.CommandPath())
 			return err
 		})
-	})
-}
-
-func measureKV(cmd *cobra.Command, cfg ferry.Config, kv *kvFlags, ticket []string) error {
-	workloads, ops, err := kv.plan()
-	if err != nil {
-		return err
-	}
-	ctx, report := cmd.Context(), &kvReport{out: cmd.OutOrStdout(), json: kv.json}
-	measure := func(client *kvbench.Client) error {
-		for _, w := range workloads {
-			if err := client.Run(ctx, w, ops, kv.rounds, report.add); err != nil {
-				return err
-			}
-		}
-		return report.finish()
-	}
-	if len(ticket) == 0 {
-		return kvbench.WithChild(ctx, cfg, []string{"bench", benchChildCommand}, measure)
-	}
-	return kvbench.WithAgent(cfg, func(agent *ferry.Agent) error {
-		client, err := kvbench.Connect(ctx, agent, pastedTicket(ticket[0]))
-		if err != nil {
-			return err
-		}
-		return measure(client)
 	})
 }

@@ -3,9 +3,9 @@ package kvbench
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 
 	"github.com/ferry/ferry"
+	"github.com/ferry/ferry/internal/benchkit"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -16,7 +16,7 @@ type Cache struct {
 	pool     *pool
 	lists    [2]*ferry.List
 	// A side holds its pattern throughout, until it is overwritten by being a destination.
-	patterns    [2]pattern
+	patterns    [2]benchkit.Pattern
 	overwritten [2]bool
 }
 
@@ -25,7 +25,7 @@ func (c *Client) Open(ctx context.Context, w Workload) (*Cache, error) {
 	if err := w.Validate(); err != nil {
 		return nil, err
 	}
-	cache := &Cache{client: c, workload: w, patterns: [2]pattern{newPattern(), newPattern()}}
+	cache := &Cache{client: c, workload: w, patterns: [2]benchkit.Pattern{benchkit.NewPattern(), benchkit.NewPattern()}}
 	var both errgroup.Group
 	both.Go(func() (err error) {
 		if cache.pool, err = openPool(c.agent, w, near, cache.patterns[near]); err == nil {
@@ -47,8 +47,6 @@ func (c *Client) Open(ctx context.Context, w Workload) (*Cache, error) {
 	return cache, nil
 }
 
-func newPattern() pattern { return pattern(rand.Uint64()) }
-
 // Prepare warms the routes to the far side's regions.
 func (c *Cache) Prepare(ctx context.Context) error { return c.client.peer.Prepare(ctx, c.lists[far]) }
 
@@ -68,7 +66,7 @@ func (c *Cache) restore(ctx context.Context, s side) error {
 	if !c.overwritten[s] {
 		return nil
 	}
-	c.patterns[s] = newPattern()
+	c.patterns[s] = benchkit.NewPattern()
 	if s == near {
 		c.pool.fill(c.patterns[s])
 	} else if _, err := c.client.call(ctx, request{Verb: verbFill, Pattern: c.patterns[s]}); err != nil {

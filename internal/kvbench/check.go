@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"runtime"
 
+	"github.com/ferry/ferry/internal/benchkit"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -11,7 +12,7 @@ import (
 //
 // It then spoils each block, so that a later round which draws the same pair can't pass without
 // moving it. One byte is enough, and leaves few dirty cache lines to slow the next round down.
-func (p *pool) check(picks [2][]int, source pattern) error {
+func (p *pool) check(picks [2][]int, source benchkit.Pattern) error {
 	var workers errgroup.Group
 	blocks, parts := len(picks[near]), runtime.GOMAXPROCS(0)
 	for part := range parts {
@@ -20,7 +21,7 @@ func (p *pool) check(picks [2][]int, source pattern) error {
 	return workers.Wait()
 }
 
-func (p *pool) checkPart(picks [2][]int, first, end int, source pattern) error {
+func (p *pool) checkPart(picks [2][]int, first, end int, source benchkit.Pattern) error {
 	w := p.workload
 	here, there := w.layout(p.side), w.layout(p.side.other())
 	memory := make([][]byte, len(p.regions))
@@ -37,7 +38,7 @@ func (p *pool) checkPart(picks [2][]int, first, end int, source pattern) error {
 		fetch(blocks)
 		for i, block := range blocks {
 			sourceRegion, sourceOffset := there.locate(picks[p.side.other()][first+i])
-			if at := source.firstMismatch(block, sourceRegion, sourceOffset); at >= 0 {
+			if at := source.FirstMismatch(block, sourceRegion, sourceOffset); at >= 0 {
 				region, offset := here.locate(picks[p.side][first+i])
 				return fmt.Errorf("wrong bytes in block %d, at offset %d of region %d", first+i, offset+at, region)
 			}

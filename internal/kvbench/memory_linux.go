@@ -18,7 +18,7 @@ func unmapPrivate(memory []byte) error { return unix.Munmap(memory) }
 func largestPool() int64 {
 	var info unix.Sysinfo_t
 	if unix.Sysinfo(&info) != nil {
-		return maxPool
+		return MaxPool
 	}
-	return min(maxPool, int64(info.Totalram)*int64(info.Unit)/5*2)
+	return min(MaxPool, int64(info.Totalram)*int64(info.Unit)/5*2)
 }

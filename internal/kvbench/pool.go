@@ -5,13 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
-	"time"
 
 	"github.com/ferry/ferry"
+	"github.com/ferry/ferry/internal/benchkit"
 )
-
-// closeTimeout bounds the wait for a peer that has stopped in the middle of a copy.
-const closeTimeout = 10 * time.Second
 
 // A pool is one side's regions.
 type pool struct {
@@ -23,7 +20,7 @@ type pool struct {
 }
 
 // openPool makes the regions and fills them, which also faults in the pages that rounds use.
-func openPool(agent *ferry.Agent, w Workload, s side, content pattern) (*pool, error) {
+func openPool(agent *ferry.Agent, w Workload, s side, content benchkit.Pattern) (*pool, error) {
 	p := &pool{workload: w, side: s}
 	if err := p.makeRegions(agent); err != nil {
 		return nil, errors.Join(err, p.close())
@@ -80,16 +77,16 @@ func (w Workload) list(s side, keys []ferry.Key) (*ferry.List, error) {
 	return ferry.NewList(spans...)
 }
 
-func (p *pool) fill(content pattern) {
+func (p *pool) fill(content benchkit.Pattern) {
 	l := p.workload.layout(p.side)
 	for i, region := range p.regions {
-		content.fill(region.Bytes()[:l.used*l.stride], i)
+		content.Fill(region.Bytes()[:l.used*l.stride], i)
 	}
 }
 
 // close gives the memory back to the system, so that pools in a row don't add up.
 func (p *pool) close() error {
-	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), benchkit.CloseTimeout)
 	defer cancel()
 	var failed error
 	for _, region := range p.regions {

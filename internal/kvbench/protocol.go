@@ -1,10 +1,12 @@
 package kvbench
 
-import "github.com/ferry/ferry"
+import (
+	"github.com/ferry/ferry"
+	"github.com/ferry/ferry/internal/benchkit"
+)
 
-// serviceName is that of an empty region, by which a client knows that its requests will be
-// understood. It changes when the messages, the pattern or the draw do.
-const serviceName = "ferry bench kv, version 1"
+// service changes its version when the messages, the pattern or the draw do.
+var service = benchkit.Service[request, reply]{Name: "ferry bench kv", Version: 2}
 
 type verb string
 
@@ -16,19 +18,15 @@ const (
 	verbUsage verb = "usage"
 )
 
-// A request travels as JSON in a notification, and gets one reply with its Number.
 type request struct {
-	Number   int
 	Verb     verb
 	Workload Workload `json:",omitzero"`
 	// Pattern is what to fill the pool with, or what the source of the round to check holds.
-	Pattern pattern
+	Pattern benchkit.Pattern
 	Seed    uint64
 }
 
 type reply struct {
-	Number int
-	Error  string
-	Keys   []ferry.Key
-	Usage  Usage
+	Keys  []ferry.Key
+	Usage benchkit.Usage
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ferry/ferry"
+	"github.com/ferry/ferry/internal/benchkit"
 )
 
 // A Result holds the medians of one workload's rounds in one direction.
@@ -74,16 +75,7 @@ func (w Workload) Summarize(op ferry.Op, timings []Timing) Result {
 		Regions: w.Regions, Blocks: w.Blocks(), BlockBytes: w.Block, ListBlocks: w.ListBlocks(),
 		Rounds: len(timings),
 		// A coarse clock can read 0 for a small round, and JSON has no infinity.
-		GBPerS:    float64(w.Bytes()) / float64(max(Median(elapsed), 1)),
-		BlockedMs: Milliseconds(Median(blocked)),
+		GBPerS:    float64(w.Bytes()) / float64(max(benchkit.Median(elapsed), 1)),
+		BlockedMs: benchkit.Milliseconds(benchkit.Median(blocked)),
 	}
 }
-
-// Median returns the middle of at least one value, or the mean of the middle two.
-func Median[T ~int64 | ~float64](values []T) T {
-	sorted := slices.Sorted(slices.Values(values))
-	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
-}
-
-// Milliseconds keeps the fraction that [time.Duration.Milliseconds] drops.
-func Milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }

@@ -42,7 +42,7 @@ func newAgent(t *testing.T) *ferry.Agent {
 func startServer(t *testing.T) string {
 	agent, ready, ended := newAgent(t), make(chan struct{}), make(chan error, 1)
 	ctx, stop := context.WithCancel(context.Background())
-	go func() { ended <- Serve(ctx, agent, 1<<20, func() error { close(ready); return nil }) }()
+	go func() { ended <- Server(1<<20)(ctx, agent, func() error { close(ready); return nil }) }()
 	select {
 	case <-ready:
 	case err := <-ended:

@@ -1,6 +1,6 @@
 // Package kvbench moves KV-cache blocks between two agents, times that, and checks every byte.
 //
-// The near side, a [Client], starts every transfer. The far side, [Serve], holds the other pool.
+// The near side, a [Client], starts every transfer. The far side, a [Server], holds the other pool.
 // Both derive a round's blocks and their contents from seeds, so that no index and no expected
 // byte has to travel by the route under test.
 package kvbench
@@ -10,6 +10,7 @@ import (
 	"fmt"
 
 	"github.com/dustin/go-humanize"
+	"github.com/ferry/ferry/internal/benchkit"
 )
 
 // A Shape is the layout of a model's KV cache, and the part of it that one prompt fills.
@@ -60,11 +61,13 @@ type Workload struct {
 	FullLists bool
 }
 
+// MaxPool is the largest pool on any machine.
+const MaxPool = 64 << 30
+
 const (
-	maxPool    = 64 << 30
 	maxRegions = 4096
 	// maxRegion keeps the pattern's words unique, and every product of sizes within 64 bits.
-	maxRegion = 1 << regionShift
+	maxRegion = benchkit.MaxRegion
 )
 
 // Validate says why the workload can't run on this machine, if it can't.
@@ -72,9 +75,9 @@ func (w Workload) Validate() error {
 	switch {
 	case w.Regions < 1 || w.Regions > maxRegions || w.Moved < 1:
 		return fmt.Errorf("a shape needs 1 to %d regions, and a block to move in each", maxRegions)
-	case w.Block < wordSize || w.Block%wordSize != 0 || w.FarStride%wordSize != 0 || w.FarStride < w.Block:
+	case w.Block < benchkit.WordSize || w.Block%benchkit.WordSize != 0 || w.FarStride%benchkit.WordSize != 0 || w.FarStride < w.Block:
 		return fmt.Errorf("blocks of %d bytes, %d apart: both must be multiples of %d, and blocks can't overlap",
-			w.Block, w.FarStride, wordSize)
+			w.Block, w.FarStride, benchkit.WordSize)
 	case w.FarStride > maxRegion || w.Capacity < 0 || w.Capacity > maxRegion/w.FarStride:
 		return fmt.Errorf("a region holds at most %s", byteCount(maxRegion))
 	case w.Pool > largestPool():

@@ -80,25 +80,31 @@ func TestBenchServesOneClientAfterAnother(t *testing.T) {
 }
 
 // holdsPool knows a pool from Alloc by its memfds, of which each shape has at least 64.
-func holdsPool(pid int) bool {
+func holdsPool(pid int) bool { return memfds(pid) >= 64 }
+
+func memfds(pid int) int {
 	maps, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid)) // none once it has ended
-	return strings.Count(string(maps), "memfd:") >= 64
+	return strings.Count(string(maps), "memfd:")
 }
 
 // endlessBench returns once the second process has its pool.
 func endlessBench(t *testing.T, secret string) (parent *process, child int) {
 	parent = benchKV(t, "--shapes", "8b", "--rounds", "1000000").with("FERRY_SECRET=" + secret).start()
+	return parent, awaitChild(t, parent, holdsPool)
+}
+
+func awaitChild(t *testing.T, parent *process, ready func(pid int) bool) (child int) {
 	eventually(t, "the second process", func() bool {
 		stats, _ := filepath.Glob("/proc/[0-9]*/stat")
 		for _, stat := range stats {
 			pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(stat)))
-			if _, parentPid := processState(pid); parentPid == parent.Process.Pid && holdsPool(pid) {
+			if _, parentPid := processState(pid); parentPid == parent.Process.Pid && ready(pid) {
 				child = pid
 			}
 		}
 		return child != 0
 	})
-	return parent, child
+	return child
 }
 
 // processState gives an empty state for a process that is gone.
@@ -112,7 +118,7 @@ func TestBenchChildShowsNoSecretAndDiesWithItsParent(t *testing.T) {
 	parent, child := endlessBench(t, "open-sesame")
 	arguments, err := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", child))
 	testkit.Must(t, err)
-	if want := binary + "\x00bench\x00second-process\x00"; string(arguments) != want {
+	if want := binary + "\x00bench\x00second-process\x00kv\x00"; string(arguments) != want {
 		t.Errorf("the second process was run as %q, want %q", arguments, want)
 	}
 	testkit.Must(t, parent.Process.Kill())

@@ -1,6 +1,6 @@
 //go:build unix
 
-package kvbench
+package benchkit
 
 import (
 	"syscall"

@@ -1,6 +1,7 @@
-package kvbench
+package benchkit
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"regexp"
@@ -56,7 +57,38 @@ func Choose[T any](options []T, texts ...string) ([]T, error) {
 	return chosen, nil
 }
 
-// A BlockSize prints as "256 B" or "4 KiB".
-type BlockSize int
+// ParseSizes reads sizes with commas or spaces between them, such as "8, 4k 1 MiB".
+func ParseSizes(text string) (sizes []Size, err error) {
+	var words []string
+	for item := range strings.SplitSeq(text, ",") {
+		for i, word := range strings.Fields(item) {
+			if i > 0 && unicode.IsLetter(rune(word[0])) { // a unit
+				words[len(words)-1] += " " + word
+			} else {
+				words = append(words, word)
+			}
+		}
+	}
+	if len(words) == 0 {
+		return nil, errors.New("name at least one size, such as 32KiB")
+	}
+	for _, word := range words {
+		size, err := ParseSize(word)
+		if err != nil {
+			return nil, err
+		}
+		sizes = append(sizes, Size(size))
+	}
+	return sizes, nil
+}
 
-func (b BlockSize) String() string { return strings.Replace(byteCount(int64(b)), ".0 ", " ", 1) }
+// A Size prints exactly, as "256 B", "4 KiB" or "1,000 B".
+type Size int64
+
+func (s Size) String() string {
+	units := []string{"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"}
+	for s != 0 && s%1024 == 0 {
+		s, units = s/1024, units[1:]
+	}
+	return humanize.Comma(int64(s)) + " " + units[0]
+}

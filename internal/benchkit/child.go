@@ -1,4 +1,6 @@
-package kvbench
+// Package benchkit holds what the benchmarks share: a second process, requests to it, byte patterns
+// and the parsing of flags. The near side drives a benchmark, and the far side serves it.
+package benchkit
 
 import (
 	"bufio"
@@ -15,6 +17,15 @@ import (
 
 	"github.com/ferry/ferry"
 )
+
+// CloseTimeout bounds the wait for a peer that has stopped in the middle of a copy.
+const CloseTimeout = 10 * time.Second
+
+// A FarSide serves a benchmark until ctx ends. It calls ready once clients may connect.
+type FarSide func(ctx context.Context, agent *ferry.Agent, ready func() error) error
+
+// A NearSide runs a benchmark against the far side at a ticket.
+type NearSide func(agent *ferry.Agent, ticket string) error
 
 // A Child is a second process that serves as the far side.
 //
@@ -56,7 +67,7 @@ func StartChild(cfg ferry.Config, args ...string) (*Child, error) {
 // Close ends the process and waits for it. If it failed, the error has what it said.
 func (c *Child) Close() error {
 	_ = c.lifeline.Close() // Wait tells what matters
-	stuck := time.AfterFunc(closeTimeout, func() { _ = c.cmd.Process.Kill() })
+	stuck := time.AfterFunc(CloseTimeout, func() { _ = c.cmd.Process.Kill() })
 	defer stuck.Stop()
 	if err := c.cmd.Wait(); err != nil {
 		return fmt.Errorf("the second process: %s", cmp.Or(strings.TrimSpace(c.stderr.String()), err.Error()))
@@ -65,7 +76,7 @@ func (c *Child) Close() error {
 }
 
 // RunChild is the whole life of a process that [StartChild] started.
-func RunChild(ctx context.Context, stdin io.Reader, stdout io.Writer) error {
+func RunChild(ctx context.Context, stdin io.Reader, stdout io.Writer, serve FarSide) error {
 	lifeline := bufio.NewReader(stdin)
 	var cfg ferry.Config
 	if err := gob.NewDecoder(lifeline).Decode(&cfg); err != nil {
@@ -81,15 +92,15 @@ func RunChild(ctx context.Context, stdin io.Reader, stdout io.Writer) error {
 		_, _ = io.Copy(io.Discard, lifeline) // an error means the same as the end
 		cancel()
 	}()
-	err = Serve(ctx, agent, maxPool, func() error {
+	err = serve(ctx, agent, func() error {
 		_, err := fmt.Fprintln(stdout, agent.Ticket())
 		return err
 	})
 	return errors.Join(err, agent.Close())
 }
 
-// WithChild hands use a client of a new second process. Only that one listens on cfg.Listen.
-func WithChild(ctx context.Context, cfg ferry.Config, args []string, use func(*Client) error) error {
+// WithChild runs the near side against a new second process. Only that one listens on cfg.Listen.
+func WithChild(ctx context.Context, cfg ferry.Config, args []string, near NearSide) error {
 	nearConfig := cfg
 	nearConfig.Listen = ""
 	return WithAgent(nearConfig, func(agent *ferry.Agent) error {
@@ -97,10 +108,7 @@ func WithChild(ctx context.Context, cfg ferry.Config, args []string, use func(*C
 		if err != nil {
 			return err
 		}
-		client, err := Connect(ctx, agent, child.Ticket)
-		if err == nil {
-			err = use(client)
-		}
+		err = near(agent, child.Ticket)
 		// A child's crash explains more than the lost peer that follows from it.
 		return cmp.Or(ctx.Err(), child.Close(), err)
 	})

@@ -1,6 +1,7 @@
-package kvbench
+package benchkit
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 
@@ -37,6 +38,21 @@ func TestChoose(t *testing.T) {
 	} {
 		if _, err := Choose(both, text); err == nil || err.Error() != want {
 			t.Errorf("Choose(%q): %v, want %s", text, err, want)
+		}
+	}
+}
+
+func TestParseSizes(t *testing.T) {
+	for text, want := range map[string]string{
+		"8,32k": "[8 B 32 KiB]", " 8 32 KIB, 1 m 1kB,": "[8 B 32 KiB 1 MiB 1,000 B]", "1.5M": "[1,536 KiB]",
+	} {
+		if got, err := ParseSizes(text); fmt.Sprint(got) != want || err != nil {
+			t.Errorf("ParseSizes(%q) = %v, %v; want %s", text, got, err, want)
+		}
+	}
+	for _, text := range []string{"", " , ", "8,k", "8 lots", "8,-1"} {
+		if got, err := ParseSizes(text); err == nil {
+			t.Errorf("ParseSizes(%q) = %v, want an error", text, got)
 		}
 	}
 }
