@@ -30,7 +30,8 @@ type Config struct {
 // An Agent owns regions and talks to peers. It is one trust domain: whoever has proved its secret
 // may use every key that they hold or can look up.
 type Agent struct {
-	_    struct{}
+	_ struct{}
+	receiver
 	core *engine.Agent
 }
 
@@ -43,12 +44,12 @@ func New(cfg Config) (*Agent, error) {
 		Transports:  cfg.Transports,
 		PeerTimeout: cfg.PeerTimeout,
 		CopyThreads: cfg.CopyThreads,
-		Facade:      func(p *engine.Peer) any { return &Peer{core: p} },
+		Facade:      newPeer,
 	})
 	if err != nil {
 		return nil, wrap("new agent", err)
 	}
-	return &Agent{core: core}, nil
+	return &Agent{receiver: receiver{hub: core.Hub()}, core: core}, nil
 }
 
 // Close sends what is queued, ends operations with [ErrClosed], and revokes every region. It waits

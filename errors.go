@@ -1,8 +1,10 @@
 package ferry
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/ferry/ferry/internal/fault"
@@ -18,9 +20,10 @@ var (
 	ErrOutOfRange = fault.ErrOutOfRange
 	// ErrPermission is an access that the region's protections forbid.
 	ErrPermission = fault.ErrPermission
-	// ErrNotFound is an unknown name.
+	// ErrNotFound is an unknown name or handler.
 	ErrNotFound = fault.ErrNotFound
-	// ErrStale is a key that its owner does not hold: closed, forged, or another agent's.
+	// ErrStale is a key that its owner does not hold: closed, forged, or another agent's. It is
+	// also a large message that its sender has cancelled.
 	ErrStale = fault.ErrStale
 	// ErrBusy is a transfer that is already running, or an address or region that is in use.
 	ErrBusy = fault.ErrBusy
@@ -72,6 +75,14 @@ func (e *Error) Error() string {
 
 // Unwrap returns the cause.
 func (e *Error) Unwrap() error { return e.Err }
+
+// Timeout says whether a deadline ended the operation. With Temporary it makes a [net.Error].
+func (e *Error) Timeout() bool {
+	return errors.Is(e.Err, os.ErrDeadlineExceeded) || errors.Is(e.Err, context.DeadlineExceeded)
+}
+
+// Temporary is Timeout.
+func (e *Error) Temporary() bool { return e.Timeout() }
 
 func newError(op, peer, route string, cause error) error {
 	e := &Error{Op: op, Peer: peer, Route: route, Block: -1, Err: cause}

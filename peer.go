@@ -9,8 +9,13 @@ import (
 // A Peer is one session with another agent, in both directions. Its loss is final, and frees
 // everything; [Agent.Connect] then gives a new one, with which old keys and lists still work.
 type Peer struct {
-	_    struct{}
+	_ struct{}
+	receiver
 	core *engine.Peer
+}
+
+func newPeer(p *engine.Peer) any {
+	return &Peer{receiver: receiver{hub: p.Channel().Hub(), channel: p.Channel()}, core: p}
 }
 
 func facade(p *engine.Peer) *Peer { return p.Facade().(*Peer) }
@@ -67,5 +72,6 @@ func (p *Peer) move(ctx context.Context, op Op, local, remote Span) error {
 }
 
 // Flush returns when every earlier WRITE to the peer, failed ones too, has landed or never will,
-// and every earlier notification is queued there.
+// and every earlier message and notification is queued there. It also waits for the atomics that
+// were cancelled.
 func (p *Peer) Flush(ctx context.Context) error { return p.wrap("flush", p.core.Flush(ctx)) }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ferry/ferry/internal/fault"
 	"github.com/ferry/ferry/internal/mailbox"
+	"github.com/ferry/ferry/internal/message"
 	"github.com/ferry/ferry/internal/region"
 	"github.com/ferry/ferry/internal/route"
 	"github.com/ferry/ferry/internal/session"
@@ -26,6 +27,7 @@ type Agent struct {
 	regions  *region.Table
 	endpoint *session.Endpoint
 	inbox    *mailbox.Inbox[Notification]
+	hub      *message.Hub
 	copiers  *transport.Pool
 	buffers  transport.Buffers
 	mappings atomic.Int64
@@ -58,6 +60,8 @@ func New(cfg Config) (*Agent, error) {
 	a.copiers = transport.NewPool(cfg.CopyThreads)
 	ctx, end := context.WithCancelCause(context.Background())
 	a.self, a.endSelf = newPeer(ctx, a, a.Name(), route.Peer{Self: true}), end
+	a.hub = message.NewHub(a.self.forChannel())
+	a.self.open(a.hub.Self())
 	a.endpoint.Start()
 	return a, nil
 }
@@ -70,6 +74,9 @@ func (a *Agent) Ticket() string { return a.endpoint.Ticket() }
 
 // Regions returns the agent's regions.
 func (a *Agent) Regions() *region.Table { return a.regions }
+
+// Hub returns the agent's messages.
+func (a *Agent) Hub() *message.Hub { return a.hub }
 
 // Self returns the agent as a peer.
 func (a *Agent) Self() *Peer { return a.self }
@@ -122,6 +129,7 @@ func (a *Agent) Close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), a.cfg.PeerTimeout)
 	defer cancel()
 	a.endSelf(errAgentClosed)
+	a.hub.Close(errAgentClosed)
 	err := a.endpoint.Close(ctx, errAgentClosed)
 	a.inbox.Close(errAgentClosed)
 	a.copiers.Close()

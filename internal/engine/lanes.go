@@ -17,22 +17,34 @@ import (
 // laneTries is how often a connection may break, or fail to open, before a run fails.
 const laneTries = 4
 
-func (r *remote) newLanes() (memory, store *lane.Group) {
+// dialler makes the lanes of one kind.
+type dialler struct {
+	*remote
+	kind wire.LaneKind
+}
+
+func (r *remote) makeLanes() {
+	chunks := dialler{r, wire.StreamLane}
 	threads := r.peer.agent.cfg.CopyThreads
 	shape := lane.Shape{Stripes: min(max(threads, 2), 16), Window: 16 << 20, Slots: 256, Tries: laneTries}
+	forLoans := shape
+	rings := min(max(threads/2, 1), 16) // each keeps a thread busy on each side
 	if r.peer.routes.Allows(route.Ring) {
-		// A ring keeps a thread busy on each side.
-		shape.Stripes = min(max(threads/2, 1), 16)
+		chunks.kind, shape.Stripes = wire.RingLane, rings
+	}
+	if r.peer.routes.Local {
+		forLoans.Stripes = rings
 	}
 	// A store must see each piece once, so its chunks are not sent again. The runs' own depth is the
 	// window: stalled chunks never take more than the half at which the lane's would reopen.
 	forStores := lane.Shape{Stripes: shape.Stripes, Window: 2 * lane.MaxStaged * wire.MaxChunkBytes, Slots: 2 * lane.MaxStaged, Tries: 1}
 	pacer := r.peer.agent.copiers.Pacer()
-	return lane.NewGroup(r, shape, pacer), lane.NewGroup(r, forStores, pacer)
+	r.memoryLanes, r.storeLanes = lane.NewGroup(chunks, shape, pacer), lane.NewGroup(chunks, forStores, pacer)
+	r.loanLanes = lane.NewGroup(dialler{r, wire.LoanLane}, forLoans, pacer)
 }
 
 // Open implements lane.Dialler.
-func (r *remote) Open() (pipe transport.Pipe, id uint64, err error) {
+func (r dialler) Open() (pipe transport.Pipe, id uint64, err error) {
 	for range laneTries {
 		if pipe, id, err = r.openPipe(); err == nil {
 			return pipe, id, nil
@@ -41,35 +53,41 @@ func (r *remote) Open() (pipe transport.Pipe, id uint64, err error) {
 			return nil, 0, r.peer.Err()
 		}
 	}
-	if !errors.Is(err, fault.ErrLimit) && !errors.Is(err, fault.ErrUnreachable) {
-		err = fault.New(fault.ErrUnreachable, "can't open a lane for the data: %w", err)
-	}
-	return nil, 0, err
+	return nil, 0, cannotOpen("a lane for the data", err)
 }
 
-func (r *remote) openPipe() (transport.Pipe, uint64, error) {
-	kind := wire.StreamLane
-	if r.peer.routes.Allows(route.Ring) {
-		kind = wire.RingLane
+func cannotOpen(what string, err error) error {
+	if errors.Is(err, fault.ErrLimit) || errors.Is(err, fault.ErrUnreachable) {
+		return err
 	}
-	conn, id, err := r.session.OpenLane(kind)
+	return fault.New(fault.ErrUnreachable, "can't open %s: %w", what, err)
+}
+
+func (r dialler) openPipe() (transport.Pipe, uint64, error) {
+	conn, id, err := r.session.OpenLane(r.peer.ctx, r.kind)
 	if err != nil {
 		return nil, 0, err
 	}
+	pipe, err := newPipe(r.peer.ctx, conn, shm.OfferPipe)
+	return pipe, id, err
+}
+
+// newPipe takes a connection, and over a Unix socket sets rings up.
+func newPipe(ctx context.Context, conn net.Conn, rings func(*net.UnixConn) (*shm.Pipe, error)) (transport.Pipe, error) {
 	unix, ok := conn.(*net.UnixConn)
 	if !ok {
-		return tcp.New(conn), id, nil
+		return tcp.New(conn), nil
 	}
-	defer context.AfterFunc(r.peer.ctx, func() { conn.Close() })()
-	pipe, err := shm.OfferPipe(unix)
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	pipe, err := rings(unix)
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
-	return pipe, id, nil
+	return pipe, nil
 }
 
 // Fence implements lane.Dialler.
-func (r *remote) Fence(id uint64) error {
+func (r dialler) Fence(id uint64) error {
 	var request wire.Encoder
 	request.U64(id)
 	err := r.session.Call(r.peer.ctx, wire.FenceLane, request, nil)

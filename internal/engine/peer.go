@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -9,6 +10,7 @@ import (
 	"github.com/ferry/ferry/internal/grant"
 	"github.com/ferry/ferry/internal/hold"
 	"github.com/ferry/ferry/internal/mailbox"
+	"github.com/ferry/ferry/internal/message"
 	"github.com/ferry/ferry/internal/route"
 	"github.com/ferry/ferry/internal/transport"
 	"github.com/ferry/ferry/internal/wire"
@@ -20,11 +22,14 @@ var errPeerClosed = fault.New(fault.ErrClosed, "the session was closed")
 type Peer struct {
 	agent  *Agent
 	name   string
-	facade any
 	routes route.Peer
+	// maps says that shm/map is allowed.
+	maps    bool
+	channel *message.Channel
+	fetches fetches
 	// remote is nil for the agent itself.
 	remote *remote
-	// ctx ends with the session. That revokes runs, and idle closes when the last has ended.
+	// ctx ends with the session. That revokes runs, and idle closes when they and the channel have ended.
 	ctx  context.Context
 	runs hold.Set
 	idle chan struct{}
@@ -40,16 +45,36 @@ type Peer struct {
 
 func newPeer(ctx context.Context, a *Agent, name string, routes route.Peer) *Peer {
 	p := &Peer{
-		agent: a, name: name, routes: routes, ctx: ctx,
+		agent: a, name: name, routes: routes, maps: routes.Allows(route.Map), ctx: ctx,
 		idle: make(chan struct{}), storeRuns: make(chan struct{}, grant.MaxStoreRuns),
 	}
-	p.facade = a.cfg.Facade(p)
-	context.AfterFunc(ctx, func() { p.runs.Revoke(p.Err(), func() { close(p.idle) }) })
 	return p
 }
 
+// open makes the peer known by its facade, and has the session's end reach all that waits.
+func (p *Peer) open(channel *message.Channel) {
+	p.channel = channel
+	channel.SetFacade(p.agent.cfg.Facade(p))
+	context.AfterFunc(p.ctx, func() {
+		drained := make(chan struct{})
+		p.runs.Revoke(p.Err(), func() { close(drained) })
+		if p.remote != nil {
+			p.remote.linker.setups.Close()
+		}
+		p.channel.End()
+		<-drained
+		close(p.idle)
+	})
+}
+
+// Channel returns the peer's messages.
+func (p *Peer) Channel() *message.Channel { return p.channel }
+
+// AgentName returns this side's name.
+func (p *Peer) AgentName() string { return p.agent.Name() }
+
 // Facade returns what Config.Facade made for the peer.
-func (p *Peer) Facade() any { return p.facade }
+func (p *Peer) Facade() any { return p.channel.Facade() }
 
 // Name returns the other agent's name.
 func (p *Peer) Name() string { return p.name }
@@ -103,7 +128,7 @@ func (p *Peer) Lookup(ctx context.Context, name string) (wire.Key, error) {
 	return key, nil
 }
 
-// Flush waits for the earlier WRITEs, and then for a round trip behind the earlier notifications.
+// Flush waits for the earlier WRITEs, and then for round trips behind the messages and notifications.
 func (p *Peer) Flush(ctx context.Context) error {
 	if err := p.usable(ctx); err != nil {
 		return err
@@ -114,8 +139,8 @@ func (p *Peer) Flush(ctx context.Context) error {
 		return ctx.Err()
 	case <-p.Done():
 	}
-	if p.remote == nil {
-		return p.Err()
+	if err := p.channel.Flush(ctx); err != nil || p.remote == nil {
+		return cmp.Or(err, p.Err())
 	}
 	return p.remote.ping(ctx)
 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"sync/atomic"
+	"time"
 
 	"github.com/ferry/ferry/internal/grant"
 	"github.com/ferry/ferry/internal/route"
@@ -16,10 +17,15 @@ type remote struct {
 	peer    *Peer
 	session *session.Session
 
-	// As the initiator. Stores have lanes of their own, so that a slow one doesn't hold up memory.
-	imports                 *grant.Imports
-	memoryLanes, storeLanes *lane.Group
-	lastRun                 atomic.Uint64
+	linker linker
+	// rested is when the channel last gave back its idle memory.
+	rested time.Time
+
+	// As the initiator. Stores have lanes of their own, so that a slow one doesn't hold up memory, and
+	// so have large messages, which would wait behind a transfer's window.
+	imports                            *grant.Imports
+	memoryLanes, storeLanes, loanLanes *lane.Group
+	lastRun                            atomic.Uint64
 
 	// As the owner.
 	exports   *grant.Exports
@@ -33,11 +39,12 @@ type remote struct {
 func newRemote(a *Agent, s *session.Session) *remote {
 	routes := route.Peer{Local: s.Local(), Mine: a.routes, Theirs: route.Set(s.Peer().Routes)}
 	r := &remote{peer: newPeer(s.Context(), a, s.Peer().Name, routes), session: s}
-	r.peer.remote = r
+	r.peer.remote, r.linker.remote = r, r
 	r.imports = grant.NewImports(s, routes, &a.mappings)
-	r.memoryLanes, r.storeLanes = r.newLanes()
+	r.makeLanes()
 	r.exports = grant.NewExports(s, a.regions)
 	r.storeRuns = grant.NewStoreRuns(r.exports)
+	r.peer.open(a.hub.NewChannel(r.peer.forChannel()))
 	return r
 }
 
@@ -68,11 +75,28 @@ func (r *remote) Frame(t wire.FrameType, call session.Call, body []byte) error {
 		r.storeRuns.End(call, d.U64(), d.Bool())
 	case wire.FenceLane:
 		return r.servers.fence(d.U64(), func() { r.session.Reply(call, nil, nil) })
+	case wire.OpenLink:
+		if after := d.U64(); d.Err() == nil {
+			return r.linker.asked(call, after)
+		}
+	case wire.Nudge:
+		r.peer.channel.Attend()
 	default:
 		return wire.Malformed("a frame of the unknown type %d", t)
 	}
 	return d.Err()
 }
+
+// Beat implements session.Handler.
+func (r *remote) Beat() {
+	if time.Since(r.rested) >= time.Second {
+		r.rested = time.Now()
+		r.peer.channel.Rest()
+	}
+}
+
+// Deliver implements session.Handler.
+func (r *remote) Deliver(ctx context.Context) { r.peer.channel.Deliver(ctx) }
 
 // Ended implements session.Handler.
 func (r *remote) Ended(cause error) {
@@ -81,8 +105,10 @@ func (r *remote) Ended(cause error) {
 	r.exports.Close()
 	r.memoryLanes.Close(cause)
 	r.storeLanes.Close(cause)
+	r.loanLanes.Close(cause)
 	r.servers.close()
 	r.storeRuns.Close()
 	<-r.peer.idle
 	r.imports.Close(cause)
+	r.linker.close()
 }

@@ -12,10 +12,8 @@ import (
 
 	"github.com/ferry/ferry/internal/grant"
 	"github.com/ferry/ferry/internal/route"
-	"github.com/ferry/ferry/internal/transport"
 	"github.com/ferry/ferry/internal/transport/lane"
 	"github.com/ferry/ferry/internal/transport/shm"
-	"github.com/ferry/ferry/internal/transport/tcp"
 	"github.com/ferry/ferry/internal/wire"
 )
 
@@ -48,10 +46,13 @@ func (r *remote) Lane(l wire.Lane, conn net.Conn) {
 	unix, _ := conn.(*net.UnixConn)
 	var serve func(ctx context.Context)
 	switch routes := r.peer.routes; {
-	case l.Kind == wire.StreamLane && routes.Allows(route.TCP):
-		serve = func(ctx context.Context) { r.serveChunks(ctx, tcp.New(conn)) }
-	case l.Kind == wire.RingLane && unix != nil && routes.Allows(route.Ring):
-		serve = func(ctx context.Context) { r.serveRing(ctx, unix) }
+	case l.Kind == wire.LinkLane:
+		r.linker.arrived(conn, l.ID)
+		return
+	case l.Kind == wire.LoanLane:
+		serve = func(ctx context.Context) { r.serveChunks(ctx, conn, &loans{channel: r.peer.channel}) }
+	case l.Kind == wire.StreamLane && unix == nil && routes.Allows(route.TCP), l.Kind == wire.RingLane && unix != nil && routes.Allows(route.Ring):
+		serve = func(ctx context.Context) { r.serveChunks(ctx, conn, grant.NewView(r.storeRuns)) }
 	case l.Kind == wire.ShareLane && unix != nil:
 		serve = func(ctx context.Context) { r.serveShare(ctx, unix) }
 	}
@@ -60,16 +61,10 @@ func (r *remote) Lane(l wire.Lane, conn net.Conn) {
 	}
 }
 
-func (r *remote) serveChunks(ctx context.Context, pipe transport.Pipe) {
-	defer context.AfterFunc(ctx, pipe.Break)()
-	lane.Serve(pipe, grant.NewView(r.storeRuns), &r.peer.agent.buffers, r.peer.agent.copiers.Pacer())
-}
-
-func (r *remote) serveRing(ctx context.Context, conn *net.UnixConn) {
-	stop := context.AfterFunc(ctx, func() { conn.Close() })
-	pipe, err := shm.AcceptPipe(conn)
-	if stop(); err == nil {
-		r.serveChunks(ctx, pipe)
+func (r *remote) serveChunks(ctx context.Context, conn net.Conn, owner lane.Owner) {
+	if pipe, err := newPipe(ctx, conn, shm.AcceptPipe); err == nil {
+		defer context.AfterFunc(ctx, pipe.Break)()
+		lane.Serve(pipe, owner, &r.peer.agent.buffers, r.peer.agent.copiers.Pacer())
 	}
 }
 

@@ -33,6 +33,9 @@ type Imports struct {
 	session *session.Session
 	leaser  leaser
 
+	// latest is what ResolveOne gave last. It may have been revoked since.
+	latest atomic.Pointer[Import]
+
 	mu       sync.RWMutex
 	byKey    map[wire.Key]*Import
 	byHandle map[wire.Handle]*Import
@@ -83,6 +86,29 @@ func (m *Imports) Resolve(ctx context.Context, keys []wire.Key) ([]*Import, erro
 		return nil, fault.Region(fault.Remote, n, region.Stale(fault.Remote, keys[n]))
 	}
 	return imports, m.leaser.lease(ctx, imports)
+}
+
+// ResolveOne is Resolve for one key. It allocates nothing if that is known.
+func (m *Imports) ResolveOne(ctx context.Context, key *wire.Key) (*Import, error) {
+	if i := m.latest.Load(); i != nil && i.key == *key {
+		return i, nil
+	}
+	m.mu.RLock()
+	i := m.byKey[*key]
+	if m.mu.RUnlock(); i == nil || m.leaser.wants(i) {
+		imports, err := m.Resolve(ctx, []wire.Key{*key})
+		if err != nil {
+			return nil, err
+		}
+		i = imports[0]
+	}
+	m.latest.Store(i)
+	return i, nil
+}
+
+// LeaseAt returns a lease for shm/cma on memory of the peer's that is no region.
+func (m *Imports) LeaseAt(ctx context.Context, address uint64) (*shm.Lease, error) {
+	return m.leaser.leaseAt(ctx, address)
 }
 
 func (m *Imports) install(keys []wire.Key, grants []wire.Grant) error {

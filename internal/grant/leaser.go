@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/ferry/ferry/internal/crew"
 	"github.com/ferry/ferry/internal/route"
 	"github.com/ferry/ferry/internal/session"
 	"github.com/ferry/ferry/internal/sys"
@@ -21,14 +22,15 @@ type leaser struct {
 	session  *session.Session
 	routes   route.Peer
 	mappings *atomic.Int64
-	workers  sync.WaitGroup
+	workers  crew.Crew
 
 	// turn is held through an exchange on the lane.
 	turn     sync.Mutex
-	borrower *shm.Borrower
+	borrower atomic.Pointer[shm.Borrower]
+	// refused is what leaseAt gives once the lane could not be opened.
+	refused atomic.Pointer[shm.Lease]
 
-	mu     sync.Mutex
-	closed bool
+	mu sync.Mutex
 	// warm closes when the latest leases, and so all before them, are warm.
 	warm chan struct{}
 }
@@ -37,23 +39,52 @@ func (l *leaser) wants(i *Import) bool {
 	return l.routes.Local && i.Kind != wire.Staged && i.Lease() == nil
 }
 
-// start runs work in the background, unless the leaser is closed.
-func (l *leaser) start(work func()) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if !l.closed {
-		l.workers.Go(work)
-	}
-	return !l.closed
-}
-
 // lease gives each import that wants one a lease, if only one that says why there is no access.
 func (l *leaser) lease(ctx context.Context, imports []*Import) error {
 	if !slices.ContainsFunc(imports, l.wants) {
 		return nil
 	}
+	return l.inTurn(ctx, func() error { return l.borrow(imports) })
+}
+
+// leaseAt opens the lane only for its proof that shm/cma works.
+func (l *leaser) leaseAt(ctx context.Context, address uint64) (*shm.Lease, error) {
+	if l.borrower.Load() == nil && l.refused.Load() == nil {
+		err := l.inTurn(ctx, func() error {
+			lease, err := l.refusal(l.open())
+			l.refused.Store(lease)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	if borrower := l.borrower.Load(); borrower != nil {
+		return borrower.At(address), nil
+	}
+	return l.refused.Load(), nil
+}
+
+// refusal turns a failure, if any, into a lease that tells of it. A peer that has ended is no reason
+// to take a slower route.
+func (l *leaser) refusal(failure error) (*shm.Lease, error) {
+	if failure == nil {
+		return nil, nil
+	}
+	if err := l.session.Call(l.session.Context(), wire.Ping, nil, nil); err != nil {
+		return nil, l.session.Err()
+	}
+	return shm.Refused("sharing memory with the peer failed: " + failure.Error()), nil
+}
+
+func (l *leaser) inTurn(ctx context.Context, work func() error) error {
 	done := make(chan error, 1)
-	if !l.start(func() { done <- l.borrow(imports) }) {
+	started := l.workers.Go(func() {
+		l.turn.Lock()
+		defer l.turn.Unlock()
+		done <- work()
+	})
+	if !started {
 		return l.session.Err()
 	}
 	select {
@@ -65,19 +96,15 @@ func (l *leaser) lease(ctx context.Context, imports []*Import) error {
 }
 
 func (l *leaser) borrow(imports []*Import) error {
-	l.turn.Lock()
-	defer l.turn.Unlock()
 	var fresh []*shm.Lease
 	defer func() { l.warmUp(fresh) }()
 	wanting := slices.DeleteFunc(slices.Clone(imports), func(i *Import) bool { return !l.wants(i) })
 	for batch := range slices.Chunk(wanting, sys.MaxFiles) {
 		leases, failure := l.exchange(batch)
-		if failure != nil {
-			// A peer that has ended is no reason to take a slower route.
-			if err := l.session.Call(l.session.Context(), wire.Ping, nil, nil); err != nil {
-				return l.session.Err()
-			}
-			leases = slices.Repeat([]*shm.Lease{shm.Refused("sharing memory with the peer failed: " + failure.Error())}, len(batch))
+		if refused, err := l.refusal(failure); err != nil {
+			return err
+		} else if refused != nil {
+			leases = slices.Repeat([]*shm.Lease{refused}, len(batch))
 		}
 		for n, i := range batch {
 			if !i.lease.CompareAndSwap(nil, leases[n]) { // it was revoked meanwhile
@@ -90,12 +117,11 @@ func (l *leaser) borrow(imports []*Import) error {
 }
 
 func (l *leaser) exchange(batch []*Import) ([]*shm.Lease, error) {
-	if l.borrower == nil {
-		if err := l.open(); err != nil {
-			return nil, err
-		}
+	if err := l.open(); err != nil {
+		return nil, err
 	}
-	defer context.AfterFunc(l.session.Context(), l.borrower.Interrupt)()
+	borrower := l.borrower.Load()
+	defer context.AfterFunc(l.session.Context(), borrower.Interrupt)()
 	wanted := make([]shm.Wanted, len(batch))
 	for n, i := range batch {
 		wanted[n] = shm.Wanted{
@@ -103,11 +129,14 @@ func (l *leaser) exchange(batch []*Import) ([]*shm.Lease, error) {
 			Map: i.Kind == wire.Shared && i.key.Prot&wire.RemoteRead != 0 && l.routes.Allows(route.Map),
 		}
 	}
-	return l.borrower.Borrow(wanted)
+	return borrower.Borrow(wanted)
 }
 
 func (l *leaser) open() error {
-	conn, _, err := l.session.OpenLane(wire.ShareLane)
+	if l.borrower.Load() != nil {
+		return nil
+	}
+	conn, _, err := l.session.OpenLane(l.session.Context(), wire.ShareLane)
 	if err != nil {
 		return err
 	}
@@ -122,19 +151,18 @@ func (l *leaser) open() error {
 		borrower.Close()
 		return l.session.Err()
 	}
-	l.borrower = borrower
+	l.borrower.Store(borrower)
 	return err
 }
 
 func (l *leaser) warmUp(leases []*shm.Lease) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.closed || len(leases) == 0 {
+	if len(leases) == 0 {
 		return
 	}
 	earlier, warm := l.warm, make(chan struct{})
-	l.warm = warm
-	l.workers.Go(func() {
+	started := l.workers.Go(func() {
 		defer close(warm)
 		if earlier != nil {
 			<-earlier
@@ -143,6 +171,9 @@ func (l *leaser) warmUp(leases []*shm.Lease) {
 			lease.Warm()
 		}
 	})
+	if started {
+		l.warm = warm
+	}
 }
 
 func (l *leaser) awaitWarm(ctx context.Context) error {
@@ -165,17 +196,14 @@ func (l *leaser) release(i *Import) {
 	if i.lease.CompareAndSwap(nil, &shm.Lease{Stale: true}) {
 		return
 	}
-	if lease := i.Lease(); !l.start(lease.Close) {
+	if lease := i.Lease(); !l.workers.Go(lease.Close) {
 		lease.Close()
 	}
 }
 
 func (l *leaser) close() {
-	l.mu.Lock()
-	l.closed = true
-	l.mu.Unlock()
-	l.workers.Wait()
-	if l.borrower != nil {
-		l.borrower.Close()
+	l.workers.Close()
+	if borrower := l.borrower.Load(); borrower != nil {
+		borrower.Close()
 	}
 }

@@ -44,6 +44,16 @@ func (s *Set) Acquire(h *Hold, user User) error {
 	return nil
 }
 
+// During runs brief work as if under a hold, or returns the cause for which the set was revoked.
+func (s *Set) During(work func()) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.cause == nil {
+		work()
+	}
+	return s.cause
+}
+
 // Release gives the hold back, if it is held.
 func (h *Hold) Release() {
 	if s := h.set; s != nil {

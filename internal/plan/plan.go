@@ -44,6 +44,14 @@ func New(local, remote Choice) (*Plan, error) {
 	return p, nil
 }
 
+// OneBlock returns the plan that moves the first bytes of each side's region 0, which has no key.
+func OneBlock(bytes int64) *Plan {
+	l := &List{runs: []run{{length: bytes, end: 1}}, keys: make([]wire.Key, 1), blocks: 1, bytes: bytes, uniform: bytes}
+	all := Choice{List: l.finish(), All: true}
+	p, _ := New(all, all) // a list pairs up with itself
+	return p
+}
+
 // Keys returns the regions that a side uses. Extents index into it.
 func (p *Plan) Keys(side fault.Side) []wire.Key { return p.sides[side].keys }
 

@@ -32,6 +32,11 @@ type Handler interface {
 	Frame(t wire.FrameType, call Call, body []byte) error
 	// Lane starts serving a lane that the peer wanted, and takes its connection. It must not block.
 	Lane(lane wire.Lane, conn net.Conn)
+	// Beat is called with each heartbeat.
+	Beat()
+	// Deliver is called when this side closes the session, and returns once the peer will find what was
+	// sent by other ways than the control stream, or ctx has ended.
+	Deliver(ctx context.Context)
 	// Ended is called once, after the last Frame. It returns when nothing of the session can land.
 	Ended(cause error)
 }

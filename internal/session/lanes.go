@@ -20,15 +20,15 @@ type lanes struct {
 
 // OpenLane returns a new, authenticated connection, whose other end goes to the peer's Handler.
 // The caller closes it.
-func (s *Session) OpenLane(kind wire.LaneKind) (net.Conn, uint64, error) {
-	ctx, cancel := context.WithTimeout(s.ctx, 2*s.endpoint.handshakeTimeout())
+func (s *Session) OpenLane(ctx context.Context, kind wire.LaneKind) (net.Conn, uint64, error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*s.endpoint.handshakeTimeout())
 	defer cancel()
 	s.lanes.mu.Lock()
 	s.lanes.last += 2
 	lane := wire.Lane{ID: s.lanes.last, Kind: kind}
 	s.lanes.mu.Unlock()
 	open := s.askForLane
-	if s.isDialler() {
+	if s.IsDialler() {
 		lane.ID++
 		open = s.dialLane
 	}
@@ -75,7 +75,7 @@ func (s *Session) askForLane(ctx context.Context, lane wire.Lane) (net.Conn, err
 
 // dialFor dials a lane that the acceptor wants.
 func (s *Session) dialFor(call Call, lane wire.Lane) error {
-	if !s.isDialler() {
+	if !s.IsDialler() {
 		return wire.Malformed("the dialler asks to be dialled")
 	}
 	go func() {

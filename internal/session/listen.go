@@ -118,7 +118,7 @@ func welcome(conn net.Conn, w wire.Welcome) bool { return wire.WritePacket(conn,
 func (e *Endpoint) find(request wire.Join) *Session {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if s := e.sessions[request.Profile.Incarnation]; s != nil && s.id == request.Session && !s.isDialler() && s.onWire.Err() == nil {
+	if s := e.sessions[request.Profile.Incarnation]; s != nil && s.id == request.Session && !s.IsDialler() && s.onWire.Err() == nil {
 		return s
 	}
 	return nil

@@ -28,7 +28,7 @@ func (s *Session) recover(broken error) net.Conn {
 		ctx, cancel := context.WithTimeout(s.onWire, resumeWindow)
 		defer cancel()
 		resume := s.awaitResume
-		if s.isDialler() {
+		if s.IsDialler() {
 			resume = s.dialResume
 		}
 		if r := resume(ctx); r.conn != nil {

@@ -102,6 +102,7 @@ func (s *Session) beat() {
 			return
 		}
 		s.acknowledge()
+		s.handler.Beat()
 		if silence += interval; s.heard.Swap(false) {
 			silence = 0
 		}
@@ -118,10 +119,14 @@ func (s *Session) Handler() Handler { return s.handler }
 // Local says whether the peer is on this host, and shared memory allowed.
 func (s *Session) Local() bool { return s.process != nil }
 
-func (s *Session) isDialler() bool { return s.redial != nil }
+// IsDialler says whether this side dialled the session, and so dials its lanes.
+func (s *Session) IsDialler() bool { return s.redial != nil }
 
 // Context ends with the session, for the cause that Err gives.
 func (s *Session) Context() context.Context { return s.ctx }
+
+// WhileOnWire ends later than Context: once a session that is closing has delivered what is queued.
+func (s *Session) WhileOnWire() context.Context { return s.onWire }
 
 // Err is nil while the session lives.
 func (s *Session) Err() error { return context.Cause(s.ctx) }
@@ -178,6 +183,7 @@ func (s *Session) sayBye(ctx context.Context) {
 // Close ends the session for a cause, delivers what is queued, and waits until it is quiet.
 func (s *Session) Close(ctx context.Context, cause error) error {
 	s.end(cause)
+	s.handler.Deliver(ctx)
 	s.sayBye(ctx)
 	s.hangUp()
 	grace, cancel := context.WithTimeout(context.Background(), 100*time.Millisecond)

@@ -115,6 +115,9 @@ func (p Pages) AllowHuge(allow bool) {
 	_ = p.call("madvise", unix.SYS_MADVISE, advice)
 }
 
+// Discard frees the pages of a shared mapping, which then hold zeros for everyone. It is a hint.
+func (p Pages) Discard() { _ = p.call("madvise", unix.SYS_MADVISE, unix.MADV_REMOVE) }
+
 // Lock keeps the pages in RAM, at once or from their first use.
 func (p Pages) Lock(onFault bool) error {
 	const mlockOnFault = 1

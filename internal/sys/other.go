@@ -30,6 +30,7 @@ func (Pages) Collapse() error     { return errors.ErrUnsupported }
 func (Pages) AllowHuge(bool)      {}
 func (Pages) Lock(bool) error     { return errors.ErrUnsupported }
 func (Pages) Unlock()             {}
+func (Pages) Discard()            {}
 func AvailableRAM() int64         { return math.MaxInt64 }
 
 func Memfd(string, int, bool) (*os.File, error)       { return nil, errors.ErrUnsupported }
@@ -66,6 +67,16 @@ func (*FileConn) Read([]byte) (int, error)     { return 0, errors.ErrUnsupported
 func SocketPair() (net.Conn, *os.File, error)  { return nil, nil, errors.ErrUnsupported }
 func AllAcknowledged(*net.TCPConn) bool        { return false }
 func BoundRetries(*net.TCPConn, time.Duration) {}
+
+type Socket struct{}
+
+func NewSocket(*net.TCPConn) (*Socket, error) { return nil, errors.ErrUnsupported }
+func (*Socket) Read([]byte) (int, error)      { return 0, errors.ErrUnsupported }
+func (*Socket) Write([]byte) int              { return 0 }
+func (*Socket) Watch(Readiness, bool)         {}
+func (*Socket) Wait()                         {}
+func (*Socket) AllAcknowledged() bool         { return false }
+func (*Socket) Close()                        {}
 
 type Process struct{ PID int }
 

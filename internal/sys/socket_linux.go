@@ -81,11 +81,13 @@ func control(conn syscall.Conn, use func(fd int)) error {
 
 // AllAcknowledged says whether the other host has acknowledged every byte written.
 func AllAcknowledged(conn *net.TCPConn) (all bool) {
-	_ = control(conn, func(fd int) {
-		unacknowledged, err := unix.IoctlGetInt(fd, unix.SIOCOUTQ)
-		all = err == nil && unacknowledged == 0
-	})
+	_ = control(conn, func(fd int) { all = allAcknowledged(fd) })
 	return all
+}
+
+func allAcknowledged(fd int) bool {
+	unacknowledged, err := unix.IoctlGetInt(fd, unix.SIOCOUTQ)
+	return err == nil && unacknowledged == 0
 }
 
 // BoundRetries makes the kernel drop a connection whose data has gone unanswered that long.

@@ -25,6 +25,15 @@ const LeaveCoresEvery = time.Millisecond
 // MaxVector is how many buffers one system call takes.
 const MaxVector = 1024
 
+// Readiness is what a Socket can be watched for.
+type Readiness uint32
+
+// The two kinds, with epoll's values.
+const (
+	Readable Readiness = 1
+	Writable Readiness = 4
+)
+
 // IsUnsupported says whether the system, or this old kernel, lacks what was asked of it.
 func IsUnsupported(err error) bool {
 	return errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.EINVAL)

@@ -41,6 +41,8 @@ type Work struct {
 
 	// Mover reaches the remote regions on a one-sided route.
 	Mover Mover
+	// Alone has the caller of Carry do all the moving.
+	Alone bool
 	// ChunkBytes lets the Mover have larger chunks than the pool deals out by itself.
 	ChunkBytes int64
 	// Handles name the remote regions on a two-sided route, and Run their opening if they are stores.

@@ -59,7 +59,7 @@ func (p *Pool) Close() { p.poller.Close() }
 // Carry implements Carrier.
 func (p *Pool) Carry(j *Job) error {
 	bytes, blocks := j.size()
-	if Small(bytes, blocks) {
+	if j.Alone || Small(bytes, blocks) {
 		j.begin()
 		scratch := p.takeScratch()
 		for j.claim(&scratch.chunk, p.queue.Limits) {

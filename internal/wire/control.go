@@ -31,12 +31,17 @@ const (
 	OpenRun
 	// EndRun is a call with a run's number and whether to commit it.
 	EndRun
+	// OpenLink is a call that asks the session's dialler for a link that is newer than the lane with
+	// this number, or than none.
+	OpenLink
+	// Nudge says that the sender waits for an answer on the link, which nobody may be polling.
+	Nudge
 )
 
 // IsCall says whether the frame expects a Reply.
 func (t FrameType) IsCall() bool {
 	switch t {
-	case Ping, DialLane, FenceLane, Lookup, Resolve, OpenRun, EndRun:
+	case Ping, DialLane, FenceLane, Lookup, Resolve, OpenRun, EndRun, OpenLink:
 		return true
 	}
 	return false
@@ -76,6 +81,10 @@ const (
 	RingLane
 	// ShareLane carries descriptors and addresses, for one-sided access.
 	ShareLane
+	// LinkLane carries the session's link, or on one host is its doorbell. Only the dialler wants one.
+	LinkLane
+	// LoanLane carries chunks of large messages, as a ring lane on one host and else as a stream lane.
+	LoanLane
 )
 
 // Lane names a further connection of a session. The side that wanted it sends the requests on it.

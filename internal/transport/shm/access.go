@@ -31,6 +31,8 @@ type Access struct {
 	memory   transport.Memory
 	// marked is how many leases Begin got through.
 	marked int
+	// unmarked says that the leases have no slots, and that the user has its own way to tell a stale read.
+	unmarked bool
 	// epoch is the table's when the leases were last found good.
 	epoch atomic.Uint64
 }
@@ -45,9 +47,7 @@ func (a *Access) Add(region int, l *Lease, oneSided bool) bool {
 	if l == nil || l.borrower == nil {
 		return false
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	a.borrower, a.leases[region], a.oneSided[region], a.memory[region] = l.borrower, l, oneSided, l.mapping
+	a.borrower, a.leases[region], a.oneSided[region], a.memory[region] = l.borrower, l, oneSided, l.Mapping()
 	return true
 }
 
@@ -89,7 +89,7 @@ func (a *Access) revoked(region int) error {
 func (a *Access) check() error {
 	t := a.borrower.table
 	epoch := t[epochWord].Load()
-	if epoch == a.epoch.Load() {
+	if a.unmarked || epoch == a.epoch.Load() {
 		return nil
 	}
 	for i, l := range a.leases {
@@ -118,6 +118,11 @@ func CMAChunk(bytes int64) int64 { return min(bytes/32, 8<<20) }
 
 // CrossMemory is the Mover of shm/cma.
 type CrossMemory struct{ *Access }
+
+// Unmarked returns the Mover for a lease from At.
+func Unmarked(l *Lease) CrossMemory {
+	return CrossMemory{&Access{borrower: l.borrower, leases: []*Lease{l}, unmarked: true}}
+}
 
 // Move implements transport.Mover. A PID outlives an exec and is reused after an exit, so the peer
 // must still be there before a write, and after a read.

@@ -154,6 +154,11 @@ func (b *Borrower) lease(w Wanted, offer wire.Offer, file *os.File) *Lease {
 	return l
 }
 
+// At returns a lease on memory of the owner's that is no region.
+func (b *Borrower) At(address uint64) *Lease {
+	return &Lease{borrower: b, offer: wire.Offer{Address: address}}
+}
+
 // Interrupt makes Borrow fail, and leaves the lane open.
 func (b *Borrower) Interrupt() { _ = b.conn.SetDeadline(past) }
 

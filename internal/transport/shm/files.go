@@ -1,6 +1,7 @@
 package shm
 
 import (
+	"errors"
 	"net"
 	"os"
 	"time"
@@ -20,6 +21,32 @@ func receive(conn *net.UnixConn) ([]byte, []*os.File, error) {
 	in := sys.FileConn{Conn: conn}
 	body, err := wire.ReadPacket(&in)
 	return body, in.Incoming, err
+}
+
+// offer passes descriptors to the other end's accept, and returns what became of them.
+func offer(conn *net.UnixConn, files ...*os.File) error {
+	if err := wire.WritePacket(&sys.FileConn{Conn: conn, Outgoing: files}, nil); err != nil {
+		return err
+	}
+	reply, err := wire.ReadPacket(conn)
+	if err != nil {
+		return err
+	}
+	d := wire.Decode(reply)
+	return d.Status()
+}
+
+func accept(conn *net.UnixConn, count int, use func([]*os.File) error) error {
+	_, files, err := receive(conn)
+	defer closeAll(files)
+	if err == nil && len(files) != count {
+		err = errNoRoomForFiles
+	} else if err == nil {
+		err = use(files)
+	}
+	var reply wire.Encoder
+	reply.Status(err)
+	return errors.Join(err, wire.WritePacket(conn, reply))
 }
 
 func closeAll(files []*os.File) {

@@ -4,6 +4,7 @@ import (
 	"os"
 	"sync"
 
+	"github.com/ferry/ferry/internal/atomics"
 	"github.com/ferry/ferry/internal/sys"
 	"github.com/ferry/ferry/internal/wire"
 )
@@ -17,8 +18,8 @@ type Lease struct {
 
 	borrower *Borrower
 	offer    wire.Offer
-	// mu keeps Warm and Close apart.
-	mu      sync.Mutex
+	// mu keeps Close from those who use the mapping without a hold on its import.
+	mu      sync.RWMutex
 	mapping []byte
 }
 
@@ -36,6 +37,28 @@ func (l *Lease) WhyNoCMA() string {
 	return ""
 }
 
+// Mapping returns the region's memory, or nil.
+func (l *Lease) Mapping() []byte {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return l.mapping
+}
+
+// Atomic carries out a checked operation, if the region is mapped.
+func (l *Lease) Atomic(a *wire.Atomic) (old uint64, mapped bool, err error) {
+	l.mu.RLock()
+	if mapped = l.mapping != nil; mapped {
+		if t := l.borrower.table; t.mark(l.offer.Slot, l.offer.Generation) {
+			old, err = atomics.Apply(l.mapping, a)
+			t.unmark(l.offer.Slot)
+		} else if err = errRevoked; t[endedWord].Load() != 0 {
+			err = errEnded
+		}
+	}
+	l.mu.RUnlock()
+	return old, mapped, err
+}
+
 // warmStep is small enough that Close and the process's other mappings don't wait long.
 const warmStep = 16 << 20
 
@@ -43,10 +66,10 @@ const warmStep = 16 << 20
 // region is left alone: that would allocate the owner's pages.
 func (l *Lease) Warm() {
 	for done := 0; !l.offer.Lazy; done += warmStep {
-		l.mu.Lock()
+		l.mu.RLock()
 		rest := l.mapping[min(done, len(l.mapping)):]
 		over := len(rest) == 0 || sys.Covering(rest[:min(len(rest), warmStep)], os.Getpagesize()).Populate(false) != nil
-		l.mu.Unlock()
+		l.mu.RUnlock()
 		if over {
 			return
 		}

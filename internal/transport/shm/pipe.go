@@ -10,7 +10,6 @@ import (
 
 	"github.com/ferry/ferry/internal/sys"
 	"github.com/ferry/ferry/internal/transport"
-	"github.com/ferry/ferry/internal/wire"
 )
 
 const (
@@ -48,15 +47,7 @@ func (p *Pipe) offer(conn *net.UnixConn) (err error) {
 		return err
 	}
 	defer farBell.Close()
-	if err := wire.WritePacket(&sys.FileConn{Conn: conn, Outgoing: []*os.File{memfd, farBell}}, nil); err != nil {
-		return err
-	}
-	reply, err := wire.ReadPacket(conn)
-	if err != nil {
-		return err
-	}
-	d := wire.Decode(reply)
-	if err := d.Status(); err != nil {
+	if err := offer(conn, memfd, farBell); err != nil {
 		return err
 	}
 	return p.initEnds(0)
@@ -65,25 +56,14 @@ func (p *Pipe) offer(conn *net.UnixConn) (err error) {
 // AcceptPipe maps the rings offered over the connection, which it takes.
 func AcceptPipe(conn *net.UnixConn) (*Pipe, error) {
 	p := &Pipe{bells: [2]net.Conn{conn}}
-	err := p.accept(conn)
-	var reply wire.Encoder
-	reply.Status(err)
-	if err = errors.Join(err, wire.WritePacket(conn, reply)); err != nil {
+	if err := accept(conn, 2, p.use); err != nil {
 		p.Close()
 		return nil, err
 	}
 	return p, nil
 }
 
-func (p *Pipe) accept(conn *net.UnixConn) error {
-	_, files, err := receive(conn)
-	defer closeAll(files)
-	if err != nil {
-		return err
-	}
-	if len(files) != 2 {
-		return errNoRoomForFiles
-	}
+func (p *Pipe) use(files []*os.File) (err error) {
 	if p.memory, err = sys.MapShared(files[0], pipeBytes, true); err != nil {
 		return err
 	}

@@ -1,0 +1,72 @@
+package ferry
+
+import (
+	"context"
+
+	"github.com/ferry/ferry/internal/message"
+)
+
+// Handle makes handler the receiver of active messages with that id. A later call replaces it. It
+// cannot be removed, so that a sender who has found it once can rely on it.
+//
+// A message waits until the handler has returned from those that the same peer sent it earlier by
+// [Peer.SendActive]. Nothing waits for one from [Peer.Call], and a slow handler delays nothing else.
+// A panic is logged through log/slog, and fails the sender's operation if that still waits.
+func (a *Agent) Handle(id uint32, handler func(*ActiveMessage)) error {
+	var core message.Handler
+	if handler != nil {
+		core = func(m *message.Active) { handler(&ActiveMessage{Message: Message{core: &m.Parcel}, core: m}) }
+	}
+	return wrap("handle", a.hub.Handle(id, core))
+}
+
+// SendActive sends a header of up to 4 KiB and a payload of any size to the peer's handler for id,
+// and returns when both may be reused. For a payload over 64 KiB that is once the handler has taken
+// or dropped it. An id with no handler gives [ErrNotFound], so the first use of each waits for the
+// peer. SendActive also waits while that handler has 4 MiB of this agent's messages unfinished.
+func (p *Peer) SendActive(ctx context.Context, id uint32, header, payload []byte) error {
+	return p.wrap("send active message", p.channel.SendActive(ctx, id, header, payload))
+}
+
+// StartSendActive is [Peer.SendActive] without the wait, in the manner of [Peer.StartSend].
+func (p *Peer) StartSendActive(id uint32, header, payload []byte) (*Pending, error) {
+	return p.started("send active message")(p.channel.StartSendActive(id, header, payload))
+}
+
+// Call is [Peer.SendActive], and then waits for the handler's answer and copies it into reply. It
+// returns the answer's true length, with [ErrTruncated] if reply is shorter. A handler that gives
+// none answers with 0 bytes. If ctx ends, the handler may still run.
+func (p *Peer) Call(ctx context.Context, id uint32, header, payload, reply []byte) (int, error) {
+	n, err := p.channel.Call(ctx, id, header, payload, reply)
+	return n, p.wrap("call", err)
+}
+
+// An ActiveMessage is what a handler gets. Its payload is a [Message], which can be received into a
+// buffer of the handler's choice. It is finished when the handler returns, unless that has called
+// [ActiveMessage.Keep]; a payload that was not taken by then is dropped.
+type ActiveMessage struct {
+	_ struct{}
+	Message
+	core *message.Active
+}
+
+// Header returns the header, which is the handler's to keep.
+func (m *ActiveMessage) Header() []byte { return m.core.Header() }
+
+// Payload returns a payload of up to 64 KiB, which is the handler's to keep. A larger one is still
+// at its sender, so ok is false and [Message.Recv] has to fetch it.
+func (m *ActiveMessage) Payload() (payload []byte, ok bool) { return m.core.Payload() }
+
+// Reply answers a [Peer.Call] with data of any size, and returns when that may be reused. It gives
+// [ErrInvalid] if the message is from [Peer.SendActive], answered already, or finished.
+func (m *ActiveMessage) Reply(ctx context.Context, data []byte) error {
+	return m.Info().From.wrap("reply", m.core.Reply(ctx, data))
+}
+
+// Keep lets the message outlive its handler, until [ActiveMessage.Finish].
+func (m *ActiveMessage) Keep() { m.core.Keep() }
+
+// Finish ends the work on the message. If the sender still waits, for an answer or for its large
+// payload to be taken, a failure that is not nil becomes its error, with the same text and kind.
+// Only the first call does anything.
+func (m *ActiveMessage) Finish(failure error) { m.core.Finish(failure) }

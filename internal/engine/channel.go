@@ -1,0 +1,49 @@
+package engine
+
+import (
+	"github.com/ferry/ferry/internal/hold"
+	"github.com/ferry/ferry/internal/message"
+	"github.com/ferry/ferry/internal/wire"
+)
+
+// services is a peer as its channel sees it. The agent itself has its link from the start.
+type services struct{ *Peer }
+
+func (p *Peer) forChannel() message.Peer {
+	return message.Peer{
+		Name: p.name, Context: p.ctx, Services: services{p},
+		SlowFetch: !p.routes.Self && !p.routes.Local,
+	}
+}
+
+// WantLink implements message.Services.
+func (s services) WantLink() { s.remote.linker.want() }
+
+// Nudge implements message.Services.
+func (s services) Nudge() {
+	if s.remote != nil {
+		_ = s.remote.session.Send(wire.Nudge, nil) // fails only with the session
+	}
+}
+
+// Fail implements message.Services.
+func (s services) Fail(why error) {
+	if s.remote != nil {
+		s.remote.session.Fail(why)
+	}
+}
+
+// Locate implements message.Services.
+func (s services) Locate(data []byte) (wire.Key, int64, *hold.Set) {
+	if s.maps {
+		if r, offset := s.agent.regions.Around(data); r != nil {
+			return r.Key(), offset, &r.Holds
+		}
+	}
+	return wire.Key{}, 0, nil
+}
+
+// Apply implements message.Services.
+func (s services) Apply(key wire.Key, a wire.Atomic) (uint64, error) {
+	return s.agent.applyAtomic(&key, &a)
+}

@@ -1,0 +1,198 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/ferry/ferry/internal/hold"
+	"github.com/ferry/ferry/internal/message"
+	"github.com/ferry/ferry/internal/plan"
+	"github.com/ferry/ferry/internal/route"
+	"github.com/ferry/ferry/internal/transport"
+	"github.com/ferry/ferry/internal/transport/shm"
+	"github.com/ferry/ferry/internal/wire"
+)
+
+// Up to these sizes the receiver copies by itself, since waking the copy threads would take longer.
+const (
+	copyAloneUpTo = 4 << 20
+	cmaAloneUpTo  = 512 << 10
+)
+
+// fetch reads a large message from its sender, as a READ of one block.
+type fetch struct {
+	peer   *Peer
+	ticket uint64
+	loan   wire.Loan
+	job    transport.Job
+	stop   context.CancelFunc
+	// target gathers the reasons against the one-sided routes.
+	target               route.Target
+	peerHold, importHold hold.Hold
+}
+
+// Revoked implements hold.User.
+func (f *fetch) Revoked(*hold.Hold, error) bool {
+	f.stop()
+	return false
+}
+
+// Fetch implements message.Services.
+func (s services) Fetch(ctx context.Context, ticket uint64, loan wire.Loan, buf []byte) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	f := &fetch{peer: s.Peer, ticket: ticket, loan: loan, stop: stop, target: route.Target{Kind: wire.Private, Readable: true}}
+	if err := s.runs.Acquire(&f.peerHold, f); err != nil {
+		return err
+	}
+	defer f.peerHold.Release()
+	defer f.importHold.Release()
+	bulk := len(buf) >= bulkFrom
+	f.job.Work = transport.Work{
+		Context: ctx, Op: wire.Read, Plan: plan.OneBlock(int64(len(buf))), Local: [][]byte{buf}, Spread: bulk, Bulk: bulk,
+	}
+	taken, err := f.run(ctx)
+	if taken != route.Self && loan.Stamp != 0 && !f.stands() {
+		return message.ErrWithdrawn
+	}
+	if err == nil {
+		s.fetches.count(taken, f.target)
+	}
+	return err
+}
+
+func (f *fetch) run(ctx context.Context) (route.Route, error) {
+	p := f.peer
+	if p.remote == nil {
+		loan, data, err := p.channel.Lent(f.ticket)
+		if err != nil {
+			return route.Self, err
+		}
+		return route.Self, f.copyWith(guarded{loan, transport.Memory{data}}, copyAloneUpTo)
+	}
+	if p.routes.Local && f.loan.Stamp == 0 {
+		f.target.WhyNoMap = "the sender has too many large messages under way"
+		f.target.WhyNoCMA = f.target.WhyNoMap
+	} else if p.routes.Local {
+		if mover, err := f.mapped(ctx); mover != nil || err != nil {
+			return route.Map, cmp.Or(err, f.copyWith(mover, copyAloneUpTo))
+		}
+		if tried, err := f.across(ctx); tried {
+			return route.CMA, err
+		}
+	}
+	f.job.Mover, f.job.ChunkBytes, f.job.Handles = nil, 0, []wire.Handle{wire.Handle(f.ticket)}
+	return p.routes.ForMessages(), p.remote.loanLanes.Carry(&f.job)
+}
+
+func (f *fetch) copyWith(mover transport.Mover, aloneUpTo int64) error {
+	if mover == nil {
+		return nil
+	}
+	f.job.Mover, f.job.Alone = mover, f.job.Bytes() <= aloneUpTo
+	return f.peer.agent.copiers.Carry(&f.job)
+}
+
+// mapped returns no Mover if the payload can't be mapped.
+func (f *fetch) mapped(ctx context.Context) (transport.Mover, error) {
+	if !f.peer.maps || f.loan.Region == (wire.Key{}) {
+		f.target.WhyNoMap = "the message does not lie in a region from Alloc that peers may read"
+		return nil, nil
+	}
+	imported, err := f.peer.remote.imports.ResolveOne(ctx, &f.loan.Region)
+	if err == nil {
+		err = imported.Holds.Acquire(&f.importHold, f)
+	}
+	if err != nil {
+		return nil, err
+	}
+	f.target = targetOf(f.loan.Region, imported)
+	lease := imported.Lease()
+	if lease == nil || lease.Mapping() == nil {
+		return nil, nil
+	}
+	if mapping := lease.Mapping(); f.loan.Offset >= 0 && f.loan.Offset <= int64(len(mapping))-f.job.Bytes() {
+		return transport.Memory{mapping[f.loan.Offset:]}, nil
+	}
+	return nil, wire.Malformed("the message lies outside the region that its sender names")
+}
+
+func (f *fetch) across(ctx context.Context) (tried bool, err error) {
+	if !f.peer.routes.Allows(route.CMA) {
+		return false, nil
+	}
+	lease, err := f.peer.remote.imports.LeaseAt(ctx, f.loan.Address)
+	if err != nil {
+		return true, err
+	}
+	if f.target.WhyNoCMA = lease.WhyNoCMA(); f.target.WhyNoCMA != "" {
+		return false, nil
+	}
+	f.job.ChunkBytes = shm.CMAChunk(f.job.Bytes())
+	err = f.copyWith(shm.Unmarked(lease), cmaAloneUpTo)
+	f.target.WhyNoCMA = lease.WhyNoCMA()
+	return !errors.Is(err, shm.ErrNoMoreCMA), err
+}
+
+// stands says that the sender has not taken its buffer back. Unlike a load, the swap keeps the reads
+// of the payload before it.
+func (f *fetch) stands() bool {
+	stamps := f.peer.remote.linker.stamps
+	return int(f.loan.Stamp) < len(stamps) && stamps[f.loan.Stamp].CompareAndSwap(f.ticket, f.ticket)
+}
+
+// guarded is the Mover for a loan of this agent's.
+type guarded struct {
+	guard transport.Guard
+	transport.Memory
+}
+
+func (g guarded) Move(w *transport.Work, b *plan.Batch, scratch *transport.Scratch) error {
+	if err := g.guard.Enter(); err != nil {
+		return err
+	}
+	defer g.guard.Leave()
+	return g.Memory.Move(w, b, scratch)
+}
+
+// fetches counts a peer's large messages.
+type fetches struct {
+	mu      sync.Mutex
+	byRoute map[route.Route]int64
+	last    route.Route
+	target  route.Target
+}
+
+func (f *fetches) count(taken route.Route, target route.Target) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.byRoute == nil {
+		f.byRoute = map[route.Route]int64{}
+	}
+	f.byRoute[taken]++
+	f.last, f.target = taken, target
+}
+
+// MessageStats is behind ferry.MessageStats.
+type MessageStats struct {
+	Route    string
+	Fetched  map[string]int64
+	Rejected []route.Rejection
+}
+
+// MessageStats describes the session's messages.
+func (p *Peer) MessageStats() MessageStats {
+	s := MessageStats{Route: p.routes.ForMessages().String(), Fetched: map[string]int64{}}
+	f := &p.fetches
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for taken, count := range f.byRoute {
+		s.Fetched[taken.String()] = count
+	}
+	if len(f.byRoute) > 0 {
+		s.Rejected = p.routes.ExplainFetch(f.last, f.target)
+	}
+	return s
+}

@@ -1,0 +1,159 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/ferry/ferry/internal/crew"
+	"github.com/ferry/ferry/internal/session"
+	"github.com/ferry/ferry/internal/transport"
+	"github.com/ferry/ferry/internal/transport/shm"
+	"github.com/ferry/ferry/internal/transport/tcp"
+	"github.com/ferry/ferry/internal/wire"
+)
+
+// lastWords is how long a link's setup may go on after the session's end. The peer may have finished
+// its own half, and sent messages.
+const lastWords = 100 * time.Millisecond
+
+// linker gives a session its link on first use, and over TCP a new connection for each that breaks.
+// The session's dialler dials them, so two never cross.
+type linker struct {
+	*remote
+	// setups end with the session. repairs go on while it delivers what is queued.
+	setups, repairs crew.Crew
+	watcher         sync.WaitGroup
+	// lane is the number of the latest connection, or 0 while there is no link.
+	lane atomic.Uint64
+
+	// turn is held while a connection is made. What follows is set once.
+	turn   sync.Mutex
+	link   transport.Link
+	socket *tcp.Link
+	// stamps are those of the peer's loans.
+	stamps []atomic.Uint64
+}
+
+func (l *linker) start(work func(context.Context)) bool {
+	if l.lane.Load() == 0 {
+		return l.setups.Go(func() { work(l.session.Context()) })
+	}
+	return l.repairs.Go(func() { work(l.session.WhileOnWire()) })
+}
+
+// want gets a connection that is newer than the present one.
+func (l *linker) want() {
+	after := l.lane.Load()
+	l.start(func(ctx context.Context) {
+		var err error
+		if l.session.IsDialler() {
+			err = l.dial(ctx, after)
+		} else {
+			var request wire.Encoder
+			request.U64(after)
+			err = l.session.Call(ctx, wire.OpenLink, request, nil)
+		}
+		switch {
+		case err == nil || l.peer.Err() != nil:
+		case after == 0:
+			l.peer.channel.Unreachable(err)
+		default:
+			l.session.Fail(fmt.Errorf("the connection for its messages broke: %w", err))
+		}
+	})
+}
+
+// asked answers the acceptor's OpenLink.
+func (l *linker) asked(call session.Call, after uint64) error {
+	if !l.session.IsDialler() {
+		return wire.Malformed("the dialler asks to be dialled")
+	}
+	l.start(func(ctx context.Context) { l.session.Reply(call, l.dial(ctx, after), nil) })
+	return nil
+}
+
+func (l *linker) dial(ctx context.Context, after uint64) (err error) {
+	l.turn.Lock()
+	defer l.turn.Unlock()
+	for range laneTries {
+		if l.lane.Load() > after {
+			return nil
+		}
+		var conn net.Conn
+		var id uint64
+		if conn, id, err = l.session.OpenLane(ctx, wire.LinkLane); err == nil {
+			if err = l.attach(ctx, conn, id); err == nil {
+				return nil
+			}
+		}
+		if lost := l.ping(ctx); lost != nil {
+			return lost
+		}
+	}
+	return cannotOpen("a connection for messages", err)
+}
+
+// arrived takes a connection at the acceptor. The dialler sees a failure, and reports it.
+func (l *linker) arrived(conn net.Conn, id uint64) {
+	taken := !l.session.IsDialler() && l.start(func(ctx context.Context) {
+		l.turn.Lock()
+		defer l.turn.Unlock()
+		if id < l.lane.Load() || l.link != nil && l.socket == nil {
+			conn.Close()
+		} else {
+			_ = l.attach(ctx, conn, id)
+		}
+	})
+	if !taken {
+		conn.Close()
+	}
+}
+
+func (l *linker) attach(ctx context.Context, conn net.Conn, id uint64) error {
+	_ = conn.SetDeadline(time.Now().Add(2 * max(l.peer.agent.cfg.PeerTimeout, time.Second)))
+	defer context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now().Add(lastWords)) })()
+	if unix, ok := conn.(*net.UnixConn); ok {
+		return l.attachRings(unix, id)
+	}
+	if l.socket == nil {
+		l.socket = tcp.NewLink(l.want)
+	}
+	// The number comes first, since the new connection may break at once.
+	if err := l.socket.Attach(conn, func() { l.lane.Store(id) }); err != nil || l.link != nil {
+		return err
+	}
+	l.link = l.socket
+	l.watcher.Go(l.peer.channel.Attach(l.link, nil))
+	return nil
+}
+
+func (l *linker) attachRings(conn *net.UnixConn, id uint64) error {
+	open := shm.AcceptLink
+	if l.session.IsDialler() {
+		open = shm.OfferLink
+	}
+	rings, err := open(conn)
+	if err != nil {
+		return err
+	}
+	_ = conn.SetDeadline(time.Time{})
+	mine, theirs := rings.Stamps()
+	l.link, l.stamps = rings, theirs
+	l.lane.Store(id)
+	l.watcher.Go(l.peer.channel.Attach(rings, mine))
+	return nil
+}
+
+// close follows the channel's End, and the last fetch.
+func (l *linker) close() {
+	l.repairs.Close()
+	l.peer.channel.Close()
+	if l.link != nil {
+		l.link.Close()
+	}
+	l.watcher.Wait()
+}

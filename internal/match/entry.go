@@ -1,0 +1,150 @@
+// Package match pairs messages with receives, each in the order of their coming. A search looks at
+// the first few entries, which is all that most programs need, and past those builds a hash index.
+// Nothing here locks.
+package match
+
+// Pattern is what a receive accepts. Source 0 is any.
+type Pattern struct{ Source, Tag, Mask uint64 }
+
+// Matches says whether the pattern accepts a message.
+func (p Pattern) Matches(source, tag uint64) bool {
+	return (p.Tag^tag)&p.Mask == 0 && (p.Source == 0 || p.Source == source)
+}
+
+// A class is the patterns that look at the same bits.
+type class struct {
+	mask     uint64
+	bySource bool
+}
+
+func (p Pattern) class() class { return class{p.Mask, p.Source != 0} }
+
+// key is equal for a pattern of the class and the messages that it accepts.
+func (c class) key(source, tag uint64) Pattern {
+	if !c.bySource {
+		source = 0
+	}
+	return Pattern{source, tag & c.mask, c.mask}
+}
+
+// glance is how many entries a search looks at before it wants an index.
+const glance = 8
+
+// An Entry is a place in a queue. A message's has its Source and Tag, and no Mask.
+type Entry[T any] struct {
+	Pattern
+	Value T
+	// order is given at the first Add, and kept by a later one.
+	order uint64
+	place node[T]
+}
+
+// Queued says whether the entry is in a queue.
+func (e *Entry[T]) Queued() bool { return e.place.entry != nil }
+
+// node puts an entry in a chain. sibling leads to the entry's nodes in the index.
+type node[T any] struct {
+	prev, next, sibling *node[T]
+	entry               *Entry[T]
+}
+
+// chain is sorted by order.
+type chain[T any] struct{ first, last *node[T] }
+
+func (c *chain[T]) insert(n *node[T]) {
+	n.prev, n.next = c.last, nil
+	if c.last != nil && c.last.entry.order > n.entry.order { // one that returns is among the oldest
+		for n.next = c.first; n.next.entry.order < n.entry.order; {
+			n.next = n.next.next
+		}
+		n.prev = n.next.prev
+	}
+	if n.prev != nil {
+		n.prev.next = n
+	} else {
+		c.first = n
+	}
+	if n.next != nil {
+		n.next.prev = n
+	} else {
+		c.last = n
+	}
+}
+
+func (c *chain[T]) remove(n *node[T]) {
+	if n.prev != nil {
+		n.prev.next = n.next
+	} else {
+		c.first = n.next
+	}
+	if n.next != nil {
+		n.next.prev = n.prev
+	} else {
+		c.last = n.prev
+	}
+}
+
+// queue is what the two kinds have in common.
+type queue[T any] struct {
+	all  chain[T]
+	last uint64
+	// index is nil until a search needs it, and again once the queue is empty.
+	index map[Pattern]chain[T]
+}
+
+// Empty says whether nothing is queued.
+func (q *queue[T]) Empty() bool { return q.all.first == nil }
+
+// All yields the entries, oldest first. The loop may remove the one that it is at.
+func (q *queue[T]) All(yield func(*Entry[T]) bool) {
+	for n := q.all.first; n != nil; {
+		e := n.entry
+		if n = n.next; !yield(e) {
+			return
+		}
+	}
+}
+
+func (q *queue[T]) add(e *Entry[T]) {
+	if e.order == 0 {
+		q.last++
+		e.order = q.last
+	}
+	e.place.entry = e
+	q.all.insert(&e.place)
+}
+
+// file adds an entry to the index, in front of its other nodes.
+func (q *queue[T]) file(e *Entry[T], c class) {
+	n := &node[T]{entry: e, sibling: e.place.sibling}
+	e.place.sibling = n
+	key := c.key(e.Source, e.Tag)
+	bucket := q.index[key]
+	bucket.insert(n)
+	q.index[key] = bucket
+}
+
+// unfile undoes the entry's latest file.
+func (q *queue[T]) unfile(e *Entry[T], c class) {
+	n := e.place.sibling
+	e.place.sibling = n.sibling
+	key := c.key(e.Source, e.Tag)
+	bucket := q.index[key]
+	if bucket.remove(n); bucket.first == nil {
+		delete(q.index, key)
+	} else {
+		q.index[key] = bucket
+	}
+}
+
+func (q *queue[T]) remove(e *Entry[T]) {
+	q.all.remove(&e.place)
+	e.place = node[T]{}
+}
+
+func (q *queue[T]) oldest(key Pattern) *Entry[T] {
+	if n := q.index[key].first; n != nil {
+		return n.entry
+	}
+	return nil
+}

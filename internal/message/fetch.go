@@ -1,0 +1,154 @@
+package message
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/ferry/ferry/internal/fault"
+	"github.com/ferry/ferry/internal/wire"
+)
+
+// large is a payload that is still at its sender.
+type large struct {
+	loan wire.Loan
+	// stop is set while a receive fetches it.
+	stop   context.CancelFunc
+	staged *staged
+}
+
+// staged is a fetch for TryRecv, into a buffer of its own.
+type staged struct {
+	size int
+	stop context.CancelFunc
+	// Either data or failure is set when it has ended.
+	data    []byte
+	failure error
+}
+
+func (l *large) unstage() {
+	if l.staged != nil {
+		l.staged.stop()
+		l.staged = nil
+	}
+}
+
+// startFetch leaves the work to the receive's waiter if that is awake, since a wake-up takes as long
+// as copying a megabyte.
+func (r *receive) startFetch(p *Parcel) {
+	p.large.unstage()
+	r.parcel = p
+	r.fetching, p.large.stop = context.WithCancel(context.Background())
+	if r.signal.Roused = r.attended; !r.attended {
+		r.hub.driver.Later(r)
+	}
+}
+
+// Run implements progress.Chore.
+func (r *receive) Run() { r.carryOut(context.Background()) }
+
+// carryOut fetches. Until it has the lock again, the parcel and the receive are its own to end.
+func (r *receive) carryOut(ctx context.Context) {
+	h := r.hub
+	h.driver.Lock()
+	p, fetching, buf := r.parcel, r.fetching, r.buf
+	ticket, stop := p.ticket, p.large.stop
+	h.driver.Unlock()
+	if ctx.Done() != nil {
+		defer context.AfterFunc(ctx, stop)()
+	}
+	err := p.info.From.peer.Fetch(fetching, ticket, p.large.loan, buf[:min(len(buf), p.info.Len)])
+	stop()
+	h.driver.Lock()
+	defer h.driver.Unlock()
+	r.parcel, r.fetching, p.large.stop = nil, nil, nil
+	if err == nil {
+		r.end(p.deliver(buf))
+		return
+	}
+	p.judge(err)
+	aborted := cmp.Or(r.aborted, ctx.Err())
+	switch {
+	case p.gone != nil && !p.claimed && aborted == nil:
+		r.repost()
+		return
+	case p.gone != nil:
+		err = p.gone
+	case p.abandoned:
+		p.release(errConsumed, nil)
+	case !p.claimed:
+		h.arrived(p)
+	}
+	r.end(Info{}, cmp.Or(aborted, err))
+}
+
+// judge drops a parcel if the failure of its fetch lies with its sender.
+func (p *Parcel) judge(failure error) {
+	place, _ := errors.AsType[*fault.InRegion](failure)
+	switch lost := p.info.From.lost(); {
+	case p.gone != nil:
+	case lost != nil:
+		p.withdraw(lost)
+	case errors.Is(failure, fault.ErrPeerLost):
+		p.withdraw(failure)
+	case errors.Is(failure, fault.ErrStale):
+		p.withdraw(ErrWithdrawn)
+	case errors.Is(failure, fault.ErrOutOfRange) && (place == nil || place.Side == fault.Remote):
+		if p.entry.Queued() {
+			p.hub().waiting.Remove(&p.entry)
+		}
+		p.release(failure, failure)
+	}
+}
+
+// repost lets a receive whose message has vanished try again, from its old place.
+func (r *receive) repost() {
+	h := r.hub
+	if e := h.waiting.Find(r.entry.Pattern); e != nil {
+		h.waiting.Remove(e)
+		r.pair(e.Value)
+	} else if err := h.exhausted(r.channel); err != nil {
+		r.end(Info{}, err)
+	} else {
+		h.posted.Add(&r.entry)
+	}
+}
+
+// tryStaged is TryRecv for a large parcel that is queued. It is given the lock, and lets go of it.
+func (p *Parcel) tryStaged(buf []byte) (Info, error) {
+	h, s, size := p.hub(), p.large.staged, min(len(buf), p.info.Len)
+	err := fault.ErrWouldBlock
+	switch {
+	case s == nil || s.size < size:
+		p.stage(size)
+	case s.failure != nil:
+		p.large.unstage()
+		err = s.failure
+	case s.data != nil:
+		h.waiting.Remove(&p.entry)
+		info, err := p.deliver(buf)
+		h.driver.Unlock()
+		copy(buf, s.data)
+		return info, err
+	}
+	h.driver.Unlock()
+	return Info{}, err
+}
+
+func (p *Parcel) stage(size int) {
+	ctx, stop := context.WithCancel(context.Background())
+	s, ticket := &staged{size: size, stop: stop}, p.ticket
+	p.large.unstage()
+	p.large.staged = s
+	go func() {
+		data := make([]byte, size)
+		err := p.info.From.peer.Fetch(ctx, ticket, p.large.loan, data)
+		p.hub().driver.Lock()
+		defer p.hub().driver.Unlock()
+		if err == nil {
+			s.data = data
+		} else if s.failure = err; p.large.staged == s {
+			p.judge(err)
+		}
+	}()
+}

@@ -1,0 +1,77 @@
+// Package message has what travels on a session's link: tagged messages, active messages, streams,
+// and requests such as atomics.
+//
+// There are two kinds of lock. The hub's, which is its driver's, covers all that arrives and whoever
+// waits for it. Each channel's own covers what goes out to that peer. The hub's comes first.
+package message
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/ferry/ferry/internal/fault"
+	"github.com/ferry/ferry/internal/match"
+	"github.com/ferry/ferry/internal/progress"
+	"github.com/ferry/ferry/internal/transport"
+)
+
+// Hub is an agent's end of all its channels.
+type Hub struct {
+	driver progress.Driver
+	self   *Channel
+
+	waiting match.Messages[*Parcel]
+	posted  match.Receives[*receive]
+	guest   guest
+	// lastChannel numbers the channels, for matching.
+	lastChannel atomic.Uint64
+	closed      error
+
+	handlers  map[uint32]Handler
+	listeners map[string]*Listener
+
+	spareReceives spares[receive]
+	spareSends    spares[send]
+	store         parcelStore
+}
+
+// Info describes a message.
+type Info struct {
+	From *Channel
+	Tag  uint64
+	Len  int
+}
+
+// NewHub returns a hub that has a channel to itself.
+func NewHub(self Peer) *Hub {
+	h := &Hub{handlers: map[uint32]Handler{}, listeners: map[string]*Listener{}}
+	h.self = h.NewChannel(self)
+	h.self.link = &transport.Loop{Sent: h.driver.Poke}
+	h.self.out.attach(h.self.link)
+	h.driver.Init((*source)(h.self))
+	return h
+}
+
+// Self returns the hub's channel to itself.
+func (h *Hub) Self() *Channel { return h.self }
+
+// Close ends the receives that wait, and the listeners. Messages that have come can still be read.
+func (h *Hub) Close(cause error) {
+	h.driver.Lock()
+	defer h.driver.Unlock()
+	h.closed = cause
+	for e := range h.posted.All {
+		h.posted.Remove(e)
+		e.Value.end(Info{}, cause)
+	}
+	for _, l := range h.listeners {
+		l.close(cause)
+	}
+}
+
+func contextError(ctx context.Context) error {
+	if ctx == nil {
+		return fault.ErrNilContext
+	}
+	return ctx.Err()
+}

@@ -1,0 +1,196 @@
+package message
+
+import (
+	"context"
+
+	"github.com/ferry/ferry/internal/fault"
+	"github.com/ferry/ferry/internal/match"
+)
+
+// Pattern is what a receive accepts. From is nil for any peer.
+type Pattern struct {
+	From      *Channel
+	Tag, Mask uint64
+}
+
+// guest is the receive of the caller who has the lock and polls. It comes after all that are posted,
+// and spares a message that comes soon both a queue and an Op.
+type guest struct {
+	pattern match.Pattern
+	buf     []byte
+	// open says that there is a guest, and copies that it has a buffer. over is set by a message that
+	// it accepts, and info too if that has been copied.
+	open, copies, over bool
+	info               Info
+}
+
+func (g *guest) takes(source, tag uint64) bool {
+	if !g.copies || !g.pattern.Matches(source, tag) {
+		return false
+	}
+	g.over, g.copies = true, false
+	return true
+}
+
+// patience is how long a search polls.
+type patience uint8
+
+const (
+	look patience = iota
+	glance
+)
+
+// search takes the lock, and keeps it. It returns the oldest message that a pattern accepts, or else
+// the Info of one that it has copied, or else neither.
+func (h *Hub) search(p Pattern, purpose purpose, buf []byte, patience patience) (*Parcel, Info) {
+	pattern := match.Pattern{Tag: p.Tag, Mask: p.Mask}
+	if p.From != nil {
+		pattern.Source = p.From.id
+		p.From.catchUp()
+	}
+	h.driver.Lock()
+	g := &h.guest
+	g.pattern = pattern
+	if e := h.waiting.Find(pattern); e != nil {
+		return e.Value, Info{}
+	}
+	g.buf, g.open, g.copies, g.over, g.info.From = buf, true, purpose == toCopy, false, nil
+	if patience == glance {
+		h.driver.Glance(p.From.expected(), &g.over)
+	} else {
+		h.driver.Look(p.From.expected(), func() bool { return g.over })
+	}
+	g.buf, g.open, g.copies = nil, false, false
+	if g.info.From != nil {
+		return nil, g.info
+	}
+	if g.over {
+		if e := h.waiting.Find(pattern); e != nil {
+			return e.Value, Info{}
+		}
+	}
+	return nil, Info{}
+}
+
+// exhausted says why no message will ever come for a pattern.
+func (h *Hub) exhausted(from *Channel) error {
+	if from != nil && from.ended != nil {
+		return from.ended
+	}
+	return h.closed
+}
+
+// begin takes the lock. It keeps that and returns a receive, or lets go and returns the results.
+func (h *Hub) begin(p Pattern, purpose purpose, buf []byte, patience patience) (info Info, r *receive, err error) {
+	found, info := h.search(p, purpose, buf, patience)
+	switch {
+	case info.From != nil:
+		err = truncation(info.Len, len(buf))
+	case found != nil && purpose == toProbe:
+		info = found.info
+	case found != nil && purpose == toCopy && found.isHere(len(buf)):
+		h.waiting.Remove(&found.entry)
+		info, err = found.deliver(buf)
+	case found != nil:
+		h.waiting.Remove(&found.entry)
+		r = h.newReceive(p.From, purpose, buf)
+		r.entry.Pattern, r.attended = h.guest.pattern, patience == glance
+		r.pair(found)
+		r.attended = false
+		return Info{}, r, nil
+	default:
+		if err = h.exhausted(p.From); err == nil {
+			r = h.newReceive(p.From, purpose, buf)
+			r.entry.Pattern = h.guest.pattern
+			h.posted.Add(&r.entry)
+			return Info{}, r, nil
+		}
+	}
+	h.driver.Unlock()
+	return info, nil, err
+}
+
+func (h *Hub) wait(ctx context.Context, p Pattern, purpose purpose, buf []byte) (Info, *Parcel, error) {
+	if err := contextError(ctx); err != nil {
+		return Info{}, nil, err
+	}
+	info, r, err := h.begin(p, purpose, buf, glance)
+	if r == nil {
+		return info, nil, err
+	}
+	return r.wait(ctx)
+}
+
+// Recv waits for a message and copies it.
+func (h *Hub) Recv(ctx context.Context, p Pattern, buf []byte) (Info, error) {
+	info, _, err := h.wait(ctx, p, toCopy, buf)
+	return info, err
+}
+
+// Probe waits for a message and leaves it.
+func (h *Hub) Probe(ctx context.Context, p Pattern) (Info, error) {
+	info, _, err := h.wait(ctx, p, toProbe, nil)
+	return info, err
+}
+
+// Claim waits for a message and sets it aside.
+func (h *Hub) Claim(ctx context.Context, p Pattern) (*Parcel, error) {
+	_, claimed, err := h.wait(ctx, p, toClaim, nil)
+	return claimed, err
+}
+
+// StartRecv returns an operation, or else the results.
+func (h *Hub) StartRecv(p Pattern, buf []byte) (Info, *Op, error) {
+	info, r, err := h.begin(p, toCopy, buf, look)
+	if r == nil {
+		return info, nil, err
+	}
+	defer h.driver.Unlock()
+	return Info{}, r.share(), nil
+}
+
+func (h *Hub) wouldBlock(p Pattern) error {
+	if err := h.exhausted(p.From); err != nil {
+		return err
+	}
+	return fault.ErrWouldBlock
+}
+
+// TryRecv is Recv, or a bare ErrWouldBlock.
+func (h *Hub) TryRecv(p Pattern, buf []byte) (Info, error) {
+	found, info := h.search(p, toCopy, buf, look)
+	if found != nil && !found.isHere(len(buf)) {
+		return found.tryStaged(buf)
+	}
+	defer h.driver.Unlock()
+	switch {
+	case info.From != nil:
+		return info, truncation(info.Len, len(buf))
+	case found == nil:
+		return Info{}, h.wouldBlock(p)
+	}
+	h.waiting.Remove(&found.entry)
+	return found.deliver(buf)
+}
+
+// TryProbe is Probe, or a bare ErrWouldBlock.
+func (h *Hub) TryProbe(p Pattern) (Info, error) {
+	found, _ := h.search(p, toProbe, nil, look)
+	defer h.driver.Unlock()
+	if found == nil {
+		return Info{}, h.wouldBlock(p)
+	}
+	return found.info, nil
+}
+
+// TryClaim is Claim, or a bare ErrWouldBlock.
+func (h *Hub) TryClaim(p Pattern) (*Parcel, error) {
+	found, _ := h.search(p, toClaim, nil, look)
+	defer h.driver.Unlock()
+	if found == nil {
+		return nil, h.wouldBlock(p)
+	}
+	h.waiting.Remove(&found.entry)
+	found.claim()
+	return found, nil
+}

@@ -1,0 +1,126 @@
+package message
+
+import (
+	"context"
+
+	"github.com/ferry/ferry/internal/fault"
+	"github.com/ferry/ferry/internal/progress"
+)
+
+// An Op is a send or a receive that has to wait. Its results are set before its signal fires.
+type Op struct {
+	hub *Hub
+	// channel is the one that will end the wait, or nil for any.
+	channel *Channel
+	kind    opKind
+	signal  progress.Signal
+	info    Info
+	err     error
+
+	// asks says that the peer has to act, whether or not its user is looking. bulky says that this
+	// takes the processors of both sides, so that polling would only be in the way.
+	asks, bulky bool
+	// attended says that a waiter is polling, and could fetch a large message itself.
+	attended bool
+}
+
+type opKind interface {
+	// abort makes the operation end soon, with that cause unless it has another outcome.
+	abort(cause error)
+	// carryOut does the work for which the signal was roused.
+	carryOut(ctx context.Context)
+}
+
+func (o *Op) end(info Info, err error) {
+	o.info, o.err = info, err
+	o.hub.driver.Fire(&o.signal)
+}
+
+// reset readies an operation for reuse. It keeps the signal's channel.
+func (o *Op) reset() {
+	o.signal.Reset()
+	o.channel, o.info, o.err, o.asks, o.bulky = nil, Info{}, nil, false, false
+}
+
+// await returns when the operation has ended. It is given the hub's lock, and lets go of it.
+func (o *Op) await(ctx context.Context) {
+	d := &o.hub.driver
+	for !o.bulky && !o.attended {
+		o.attended = true
+		d.Spin(o.channel.expected(), &o.signal)
+		if o.attended = false; !o.signal.Roused {
+			break
+		}
+		o.signal.Roused = false
+		d.Unlock()
+		if o.kind.carryOut(ctx); o.signal.Fired() {
+			return
+		}
+		d.Lock()
+	}
+	if o.signal.Fired() {
+		d.Unlock()
+		return
+	}
+	ended := o.watch()
+	select {
+	case <-ended:
+	case <-ctx.Done():
+		o.kind.abort(ctx.Err())
+		<-ended
+	}
+}
+
+// watch is given the hub's lock, and lets go of it.
+func (o *Op) watch() <-chan struct{} {
+	ended := o.hub.driver.Watch(&o.signal)
+	if o.hub.driver.Unlock(); o.asks && !o.signal.Fired() {
+		o.channel.nudge()
+	}
+	return ended
+}
+
+// share makes the operation the caller's, who may wait for it in any way. It is not reused.
+func (o *Op) share() *Op {
+	o.signal.Share()
+	return o
+}
+
+// Wait cancels the operation if ctx ends first.
+func (o *Op) Wait(ctx context.Context) (Info, error) {
+	if ctx == nil {
+		o.stop(fault.ErrNilContext)
+	} else if !o.signal.Fired() {
+		o.hub.driver.Lock()
+		o.await(ctx)
+	}
+	return o.Results()
+}
+
+// Poll says whether the operation has ended.
+func (o *Op) Poll() bool {
+	if !o.signal.Fired() {
+		o.hub.driver.Lock()
+		o.hub.driver.Look(o.channel.expected(), o.signal.Fired)
+		o.hub.driver.Unlock()
+	}
+	return o.signal.Fired()
+}
+
+// Results are valid once the operation has ended.
+func (o *Op) Results() (Info, error) { return o.info, o.err }
+
+// Done is closed when the operation has ended.
+func (o *Op) Done() <-chan struct{} {
+	o.hub.driver.Lock()
+	return o.watch()
+}
+
+// Cancel returns when the operation has ended.
+func (o *Op) Cancel() { o.stop(context.Canceled) }
+
+func (o *Op) stop(cause error) {
+	if o.kind.abort(cause); !o.signal.Fired() {
+		<-o.Done()
+	}
+}

@@ -1,0 +1,81 @@
+package message
+
+import (
+	"context"
+
+	"github.com/ferry/ferry/internal/wire"
+)
+
+func (c *Channel) newRequest(frame wire.LinkFrame) *send {
+	s := c.newSend(&c.out.requests, frame, c.tickets.Add(1))
+	s.envelope.Ticket, s.cost, s.asks = s.word, 1, true
+	return s
+}
+
+// requested answers a request.
+func (c *Channel) requested(kind wire.LinkFrame, ticket uint64, body []byte) error {
+	var result uint64
+	var failure error
+	switch d := wire.Decode(body); kind {
+	case wire.AtomicRequest:
+		key, a := d.Key(), d.Atomic()
+		if d.Err() != nil {
+			return d.Err()
+		}
+		result, failure = c.peer.Apply(key, a)
+		c.hub.driver.Served()
+	case wire.StreamRequest:
+		id, name := d.U64(), d.Text()
+		if d.Err() != nil || id&acceptorsBit == 0 || c.streams[id] != nil {
+			return wire.Malformed("a request for a stream is damaged")
+		}
+		failure = c.acceptStream(id, name)
+	}
+	c.postStatus(wire.Settled, 1, ticket, failure, result)
+	return nil
+}
+
+// Atomic has the peer carry out an operation.
+func (c *Channel) Atomic(ctx context.Context, key *wire.Key, a *wire.Atomic) (old uint64, err error) {
+	s := c.newRequest(wire.AtomicRequest)
+	s.key, s.atomic = *key, *a
+	s.submit()
+	_, old, err = s.wait(ctx)
+	return old, err
+}
+
+// Flush returns when the peer has applied every frame sent so far, and those of the messages that were
+// started without a wait.
+func (c *Channel) Flush(ctx context.Context) error {
+	marks, used := c.markWindows()
+	var err error
+	for _, mark := range marks {
+		if _, _, failure := mark.wait(ctx); err == nil {
+			err = failure
+		}
+	}
+	if err != nil || !used {
+		return err
+	}
+	return c.newRequest(wire.PingRequest).run(ctx)
+}
+
+func (c *Channel) markWindows() (marks []*send, used bool) {
+	o := &c.out
+	o.mu.Lock()
+	defer c.unlock()
+	mark := func(w *window) {
+		for s := w.last; s != nil; s = s.prev {
+			if s.detached {
+				marks = append(marks, c.newSend(w, 0, 0))
+				w.insertAfter(s, marks[len(marks)-1])
+				return
+			}
+		}
+	}
+	mark(&o.tags)
+	for _, w := range o.handlers {
+		mark(w)
+	}
+	return marks, o.link != nil || len(marks) > 0
+}

@@ -1,0 +1,202 @@
+package message
+
+import (
+	"context"
+
+	"github.com/ferry/ferry/internal/wire"
+)
+
+// send is a frame, or a stream's run of them, on its way out. It is queued in its window, then perhaps
+// unsettled, and then finished, all under its channel's lock.
+type send struct {
+	Op
+	outgoing
+}
+
+type outgoing struct {
+	window     *window
+	prev, next *send
+	queued     bool
+	finished   bool
+	// detached says that its caller has not waited for it.
+	detached bool
+
+	// A frame of kind 0 is none, and only marks a place in its window.
+	frame  wire.LinkFrame
+	number uint32
+	word   uint64
+	cost   int
+	data   []byte
+	// envelope is for the kinds that have one. Its ticket, if any, keeps the send unsettled.
+	envelope wire.Envelope
+	loan     *Loan
+	// A request's body is data, or else the key and the atomic. It ends with a result.
+	key    wire.Key
+	atomic wire.Atomic
+	result uint64
+	// order tells an active message from those that came after its handler was looked for.
+	order uint64
+}
+
+func (c *Channel) newSend(w *window, frame wire.LinkFrame, word uint64) *send {
+	s := c.hub.spareSends.take()
+	s.hub, s.channel, s.kind, s.info = c.hub, c, s, Info{From: c}
+	s.window, s.frame, s.word = w, frame, word
+	return s
+}
+
+// enclose gives the send a payload of any size, and returns how much of it goes in the frame.
+func (s *send) enclose(data []byte, settled bool) (inline int) {
+	s.info.Len, s.envelope.Len, s.data = len(data), int64(len(data)), data
+	large := len(data) > wire.MaxInline
+	if settled || large {
+		s.envelope.Ticket, s.asks = s.channel.tickets.Add(1), true
+	}
+	if large {
+		s.loan, s.data, s.bulky = s.channel.lend(s, data), nil, s.channel.peer.SlowFetch
+	}
+	return len(s.data)
+}
+
+// emit puts the send's next frame on the link, if there is room. It is first in its window.
+func (s *send) emit() bool {
+	o := &s.channel.out
+	data, cost := s.data, s.cost
+	o.scratch = o.scratch[:0]
+	switch s.frame {
+	case 0:
+		s.finish(nil)
+		return true
+	case wire.StreamEnd:
+		o.post(s.frame, 0, s.word, nil)
+		s.finish(nil)
+		return true
+	case wire.StreamData:
+		cost = min(len(data), s.window.credit, wire.MaxInline)
+		data = data[:cost]
+	case wire.AtomicRequest:
+		o.scratch.Key(s.key)
+		o.scratch.Atomic(&s.atomic)
+	case wire.TaggedEnvelope, wire.ActiveEnvelope, wire.AnswerEnvelope:
+		if s.loan != nil {
+			s.envelope.Loan = s.loan.publish(&o.stamps, s.envelope.Ticket)
+		}
+		o.scratch.Envelope(&s.envelope)
+	}
+	if !o.put(wire.NewHead(s.frame, s.number, len(o.scratch)+len(data)), s.word, o.scratch, data) {
+		return false
+	}
+	s.window.credit -= cost
+	o.unnudged = o.unnudged || s.asks || s.envelope.Call != 0
+	if s.frame == wire.StreamData {
+		if s.data, s.info.Len = s.data[cost:], s.info.Len+cost; len(s.data) > 0 {
+			return true
+		}
+	}
+	if s.envelope.Ticket == 0 {
+		s.finish(nil)
+	} else {
+		s.window.remove(s)
+		o.unsettled[s.envelope.Ticket] = s
+	}
+	return true
+}
+
+func (s *send) finish(outcome error) {
+	o := &s.channel.out
+	if s.queued {
+		s.window.remove(s)
+	} else if s.envelope.Ticket != 0 {
+		delete(o.unsettled, s.envelope.Ticket)
+	}
+	if s.loan != nil {
+		s.loan.recall(&o.stamps)
+	}
+	s.finished, s.data, s.envelope.Header = true, nil, nil
+	s.end(s.info, outcome)
+}
+
+func (s *send) abort(cause error) {
+	c := s.channel
+	c.out.mu.Lock()
+	defer c.unlock()
+	if s.finished {
+		return
+	}
+	w, queued := s.window, s.queued
+	if !queued && w != &c.out.requests {
+		c.out.post(wire.Withdrawn, 0, s.envelope.Ticket, nil)
+	}
+	if s.finish(cause); queued {
+		c.out.offer(w)
+	}
+}
+
+func (*send) carryOut(context.Context) {}
+
+func (s *send) submit() {
+	s.channel.out.mu.Lock()
+	s.submitLocked()
+	s.channel.unlock()
+}
+
+func (s *send) submitLocked() {
+	if err := s.loan.hold(); err != nil {
+		s.finish(err)
+	} else {
+		s.channel.out.submit(s)
+	}
+}
+
+// wait returns the outcome of a send that was submitted, and frees it.
+func (s *send) wait(ctx context.Context) (n int, result uint64, err error) {
+	if !s.signal.Fired() {
+		s.hub.driver.Lock()
+		s.await(ctx)
+	}
+	n, result, err = s.info.Len, s.result, s.err
+	if s.loan == nil { // whose region may yet abort the send
+		s.reset()
+		s.outgoing = outgoing{}
+		s.hub.spareSends.put(s)
+	}
+	return n, result, err
+}
+
+func (s *send) run(ctx context.Context) error {
+	s.submit()
+	_, _, err := s.wait(ctx)
+	return err
+}
+
+// started returns a send that was submitted, or its outcome if it has ended.
+func (s *send) started() (*Op, error) {
+	if !s.signal.Fired() {
+		return s.share(), nil
+	}
+	_, _, err := s.wait(context.Background())
+	return nil, err
+}
+
+func (s *send) start() (*Op, error) {
+	s.detached = true
+	s.submit()
+	return s.started()
+}
+
+// settled ends a send with the peer's answer.
+func (c *Channel) settled(isRequest bool, ticket uint64, body []byte) error {
+	d := wire.Decode(body)
+	failure, result := d.Status(), d.U64()
+	o := &c.out
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if s := o.unsettled[ticket]; s != nil && d.Err() == nil {
+		s.result = result
+		s.finish(failure)
+	}
+	if isRequest {
+		o.grant(&o.requests, 1)
+	}
+	return d.Err()
+}

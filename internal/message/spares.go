@@ -1,0 +1,74 @@
+package message
+
+import (
+	"math/bits"
+	"sync"
+)
+
+// spares keeps operations for reuse. Unlike a sync.Pool it never drops one at random.
+type spares[T any] struct {
+	mu   sync.Mutex
+	free []*T
+}
+
+const maxSpares = 64
+
+func (s *spares[T]) take() *T {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.free) == 0 {
+		return new(T)
+	}
+	item := s.free[len(s.free)-1]
+	s.free = s.free[:len(s.free)-1]
+	return item
+}
+
+func (s *spares[T]) put(item *T) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.free) < maxSpares {
+		s.free = append(s.free, item)
+	}
+}
+
+// storedBytes bounds a parcelStore, counted like credit.
+const storedBytes = 4 << 20
+
+// parcelStore keeps parcels with their buffers, by size. It is under the hub's lock.
+type parcelStore struct {
+	bySize [17 * 8]*Parcel
+	bytes  int
+}
+
+// sizeClass rounds a size up by at most an eighth.
+func sizeClass(n int) (class, size int) {
+	shift := max(bits.Len(uint(n))-4, 3)
+	steps := (n + 1<<shift - 1) >> shift
+	return (shift-3)*8 + steps, steps << shift
+}
+
+// take returns a parcel with a copy of data.
+func (s *parcelStore) take(data []byte) *Parcel {
+	class, size := sizeClass(len(data))
+	p := s.bySize[class]
+	if p == nil {
+		p = &Parcel{data: make([]byte, 0, size)}
+	} else {
+		s.bySize[class], p.nextSpare = p.nextSpare, nil
+		s.bytes -= size + tagOverhead
+	}
+	p.data = append(p.data, data...)
+	return p
+}
+
+// put takes back a small parcel that nobody else knows of.
+func (s *parcelStore) put(p *Parcel) {
+	class, size := sizeClass(cap(p.data))
+	if s.bytes+size > storedBytes { // the sizes in use may have changed
+		*s = parcelStore{}
+	}
+	*p = Parcel{data: p.data[:0], nextSpare: s.bySize[class]}
+	s.bySize[class] = p
+	s.bytes += size + tagOverhead
+}

@@ -1,0 +1,29 @@
+package route
+
+import "fmt"
+
+// ForMessages returns the route of a session's link, and of the large messages that no one-sided route
+// reaches. On one host that is the ring whichever shm routes are allowed, so messages always have one.
+func (p Peer) ForMessages() Route {
+	switch {
+	case p.Self:
+		return Self
+	case p.Local:
+		return Ring
+	}
+	return TCP
+}
+
+// ExplainFetch gives the reasons against the routes that a large message did not take.
+func (p Peer) ExplainFetch(taken Route, t Target) (rejected []Rejection) {
+	for r := range Route(len(costs)) {
+		why := p.obstacle(r, t)
+		if why == "" {
+			why = fmt.Sprintf("%v is faster", taken)
+		}
+		if r != taken {
+			rejected = append(rejected, Rejection{r, why})
+		}
+	}
+	return rejected
+}

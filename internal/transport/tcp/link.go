@@ -1,0 +1,251 @@
+package tcp
+
+import (
+	"net"
+	"sync"
+
+	"github.com/ferry/ferry/internal/sys"
+	"github.com/ferry/ferry/internal/wire"
+)
+
+const (
+	smallestInput = 8 << 10
+	largestInput  = 256 << 10
+	// ackEvery is how much the sender keeps before it is told to forget it, short of a Rest.
+	ackEvery = 256 << 10
+)
+
+// Link implements transport.Link on a series of connections. A frame's number is its offset in the
+// stream, and each new connection goes on from what the peer has received.
+type Link struct {
+	out linkOutput
+	// broke is called once for each connection that fails. It must not block.
+	broke    func()
+	attached chan struct{}
+
+	// mu comes before out's lock. The socket changes only under both.
+	mu     sync.Mutex
+	socket socket
+	closed bool
+	// buffer has been filled up to end, and parsed up to start. crowded says that it was too small.
+	buffer     []byte
+	start, end int
+	crowded    bool
+	// received counts the bytes of whole frames, and told those that the peer knows of.
+	received, told uint64
+	// unrested says that a frame other than an acknowledgement has come since the last Rest.
+	unrested bool
+}
+
+// NewLink returns a link with no connection yet.
+func NewLink(broke func()) *Link {
+	l := &Link{broke: broke, attached: make(chan struct{}, 1)}
+	l.out.init()
+	return l
+}
+
+// Attach takes a connection in place of any other, while the peer does the same. One call may run at
+// a time. If it succeeds, it calls taken before the connection is used.
+func (l *Link) Attach(conn net.Conn, taken func()) error {
+	s, start, err := newSocket(conn) // first, so that the peer hears of a failure
+	if err != nil {
+		conn.Close()
+		return err
+	}
+	l.mu.Lock()
+	l.detach()
+	var greeting wire.Encoder
+	greeting.U64(l.received)
+	l.mu.Unlock()
+	theirs, err := exchange(conn, greeting)
+	start()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err == nil {
+		err = l.out.attach(s, theirs)
+	}
+	if err != nil {
+		s.Close()
+		return err
+	}
+	taken()
+	l.socket = s
+	s.Watch(sys.Readable|sys.Writable, true) // so that Wait returns, and all starts afresh
+	l.signal()
+	return nil
+}
+
+func exchange(conn net.Conn, greeting []byte) (received uint64, err error) {
+	if err := wire.WritePacket(conn, greeting); err != nil {
+		return 0, err
+	}
+	reply, err := wire.ReadPacket(conn)
+	if err != nil {
+		return 0, err
+	}
+	d := wire.Decode(reply)
+	return d.U64(), d.Err()
+}
+
+func (l *Link) signal() {
+	select {
+	case l.attached <- struct{}{}:
+	default:
+	}
+}
+
+// detach drops what has not been parsed, which the peer will send again.
+func (l *Link) detach() {
+	if l.socket != nil {
+		l.out.detach()
+		l.socket.Close()
+		l.socket, l.end = nil, l.start
+	}
+}
+
+// Put implements transport.Link.
+func (l *Link) Put(head wire.Head, word uint64, meta, data []byte) bool {
+	return l.out.put(head, word, meta, data)
+}
+
+// WantRoom implements transport.Link. A socket that is full is watched already.
+func (*Link) WantRoom() {}
+
+// missing returns how many bytes the first frame still lacks.
+func (l *Link) missing() int {
+	have := l.end - l.start
+	if have < wire.LinkHeader {
+		return wire.LinkHeader - have
+	}
+	head, _ := wire.ParseLinkHeader(l.buffer[l.start:])
+	return wire.LinkHeader + min(head.Size(), wire.MaxLinkBody) - have
+}
+
+// Next implements transport.Link.
+func (l *Link) Next() (head wire.Head, word uint64, body []byte) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for {
+		for l.missing() > 0 {
+			if !l.fill() {
+				return 0, 0, nil
+			}
+		}
+		sys.Observe()
+		if head, word = wire.ParseLinkHeader(l.buffer[l.start:]); head == 0 || head.Size() > wire.MaxLinkBody {
+			return wire.NewHead(wire.LinkDamaged, 0, 0), 0, nil
+		}
+		body = l.buffer[l.start+wire.LinkHeader:][:head.Size()]
+		l.start += wire.LinkHeader + len(body)
+		l.received += uint64(wire.LinkHeader + len(body))
+		isAck := head.Kind() == wire.LinkAck
+		if l.received-l.told >= ackEvery || isAck && head.Number() == 1 {
+			l.acknowledge(0)
+		}
+		if !isAck {
+			l.unrested = true
+			return head, word, body
+		}
+		if !l.out.acknowledged(word) {
+			return wire.NewHead(wire.LinkDamaged, 0, 0), 0, nil
+		}
+	}
+}
+
+func (l *Link) acknowledge(ask uint32) {
+	l.told = l.received
+	l.out.put(wire.NewHead(wire.LinkAck, ask, 0), l.received, nil, nil)
+}
+
+// fill says whether more bytes have come.
+func (l *Link) fill() bool {
+	if l.socket == nil {
+		return false
+	}
+	l.out.turnAround()
+	unparsed := l.buffer[l.start:l.end]
+	if need := len(unparsed) + l.missing(); need > len(l.buffer) || l.crowded && len(l.buffer) < largestInput {
+		l.buffer = make([]byte, min(max(smallestInput, 2*need, 2*len(l.buffer)), largestInput))
+		l.start, l.end = 0, copy(l.buffer, unparsed)
+	} else if l.start > 0 {
+		l.start, l.end = 0, copy(l.buffer, unparsed)
+	}
+	n, err := l.socket.Read(l.buffer[l.end:])
+	l.end += n
+	if l.crowded = l.end == len(l.buffer); err != nil {
+		l.detach()
+		l.broke()
+	}
+	return n > 0
+}
+
+// Arm implements transport.Link.
+func (l *Link) Arm() bool { return l.watch(true) }
+
+// Disarm implements transport.Link.
+func (l *Link) Disarm() { l.watch(false) }
+
+func (l *Link) watch(on bool) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if on && l.missing() <= 0 {
+		return false
+	}
+	if l.socket != nil {
+		l.socket.Watch(sys.Readable, on)
+	}
+	return true
+}
+
+// PollCost implements transport.Link.
+func (*Link) PollCost() int { return 32 }
+
+// Wait implements transport.Link.
+func (l *Link) Wait() bool {
+	l.mu.Lock()
+	s, closed := l.socket, l.closed
+	l.mu.Unlock()
+	switch {
+	case closed:
+		return false
+	case s == nil:
+		<-l.attached
+	default:
+		s.Wait()
+		l.out.retry()
+	}
+	return true
+}
+
+// Delivered implements transport.Link.
+func (l *Link) Delivered() bool {
+	delivered, ask := l.out.delivered()
+	if ask {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.acknowledge(1)
+	}
+	return delivered
+}
+
+// Rest implements transport.Link.
+func (l *Link) Rest() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.unrested {
+		l.acknowledge(0)
+	} else if l.start == l.end {
+		l.buffer, l.start, l.end = nil, 0, 0
+	}
+	l.unrested = false
+	l.out.rest()
+}
+
+// Close implements transport.Link.
+func (l *Link) Close() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.detach()
+	l.closed = true
+	l.signal()
+}

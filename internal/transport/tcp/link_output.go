@@ -1,0 +1,186 @@
+package tcp
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/ferry/ferry/internal/sys"
+	"github.com/ferry/ferry/internal/wire"
+)
+
+const (
+	// maxUnsent is what a link holds for a socket that is full, and maxUnacknowledged what it keeps
+	// for a peer that reads and doesn't say so.
+	maxUnsent         = 256 << 10
+	maxUnacknowledged = 128 << 20
+	// A frame is part of a burst if burstFrom before it each followed the last within burstGap, and
+	// nobody has looked for an answer.
+	burstFrom = 2
+	burstGap  = 3 * time.Microsecond
+	// burstBytes are worth a system call of their own.
+	burstBytes = 32 << 10
+	// hostsWordAfter is how long a closing link waits for the peer's word before its kernel's will do.
+	hostsWordAfter = 500 * time.Millisecond
+)
+
+// linkOutput is the sending half of a Link. Frames stay here until acknowledged.
+//
+// A lone frame is written by its sender. Those of a burst gather, and leave when there are enough,
+// when this side looks for an answer, or as soon as a goroutine started for them runs.
+type linkOutput struct {
+	mu     sync.Mutex
+	socket socket
+	// buffer holds the stream from offset base on. Only acknowledgements follow lastFrame.
+	buffer                         wire.Encoder
+	base, acked, posted, lastFrame uint64
+	// full says that the socket is watched for room.
+	full bool
+
+	born      time.Time
+	lastWrite time.Duration
+	streak    atomic.Int32
+	// gathering says that frames are held back, and flushing that a goroutine is coming for them.
+	gathering atomic.Bool
+	flushing  bool
+	flush     func()
+
+	rested     uint64
+	askedAt    time.Time
+	askedAbout uint64
+}
+
+func (o *linkOutput) init() {
+	o.born = time.Now()
+	o.flush = func() {
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		o.flushing = false
+		o.write()
+	}
+}
+
+func (o *linkOutput) end() uint64 { return o.base + uint64(len(o.buffer)) }
+
+func (o *linkOutput) put(head wire.Head, word uint64, meta, data []byte) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if head.Kind().Waits() && o.end()-o.posted >= maxUnsent || len(o.buffer) > maxUnacknowledged {
+		return false
+	}
+	sys.Publish()
+	if o.buffer.LinkFrame(head, word, meta, data); head.Kind() != wire.LinkAck {
+		o.lastFrame = o.end()
+	}
+	if o.end()-o.posted >= burstBytes || !o.gathering.Load() && !o.startGathering() {
+		o.write()
+	}
+	return true
+}
+
+func (o *linkOutput) startGathering() bool {
+	if o.streak.Load() > 0 && time.Since(o.born)-o.lastWrite > burstGap {
+		o.streak.Store(0)
+	}
+	if o.streak.Load() < burstFrom {
+		o.streak.Add(1)
+		return false
+	}
+	if o.gathering.Store(true); !o.flushing {
+		o.flushing = true
+		go o.flush()
+	}
+	return true
+}
+
+func (o *linkOutput) write() {
+	if o.gathering.Load() {
+		o.gathering.Store(false)
+	}
+	if o.socket == nil || o.full || o.posted == o.end() {
+		return
+	}
+	o.posted += uint64(o.socket.Write(o.buffer[o.posted-o.base:]))
+	if o.full = o.posted < o.end(); o.full {
+		o.socket.Watch(sys.Writable, true)
+	}
+	o.lastWrite = time.Since(o.born)
+}
+
+// turnAround ends a burst, since this side looks for an answer.
+func (o *linkOutput) turnAround() {
+	if o.streak.Load() == 0 {
+		return
+	}
+	if o.streak.Store(0); o.gathering.Load() {
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		o.write()
+	}
+}
+
+// retry follows each wait on the socket.
+func (o *linkOutput) retry() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.full = false
+	o.write()
+}
+
+// acknowledged returns false for what was never sent.
+func (o *linkOutput) acknowledged(upTo uint64) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.forget(upTo)
+}
+
+func (o *linkOutput) forget(upTo uint64) bool {
+	if upTo > o.posted {
+		return false
+	}
+	o.acked = max(o.acked, upTo)
+	if done := o.acked - o.base; done >= uint64(len(o.buffer))/2 {
+		o.buffer, o.base = append(o.buffer[:0], o.buffer[done:]...), o.acked
+	}
+	return true
+}
+
+func (o *linkOutput) attach(s socket, received uint64) error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if received < o.acked || !o.forget(received) {
+		return wire.Malformed("it resumes the link at byte %d, outside %d to %d", received, o.acked, o.posted)
+	}
+	o.socket, o.posted, o.full = s, received, false
+	o.write()
+	return nil
+}
+
+func (o *linkOutput) detach() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.socket = nil
+}
+
+// delivered also says whether the peer should be asked for its word.
+func (o *linkOutput) delivered() (delivered, ask bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.write(); o.acked >= o.lastFrame {
+		return true, false
+	}
+	if o.askedAbout != o.lastFrame {
+		o.askedAbout, o.askedAt = o.lastFrame, time.Now()
+		return false, true
+	}
+	return time.Since(o.askedAt) > hostsWordAfter && o.socket != nil && o.posted == o.end() && o.socket.AllAcknowledged(), false
+}
+
+func (o *linkOutput) rest() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if kept := o.buffer[o.acked-o.base:]; o.rested == o.lastFrame && cap(o.buffer) > 2*len(kept)+smallestInput {
+		o.buffer, o.base = append(wire.Encoder(nil), kept...), o.acked
+	}
+	o.rested = o.lastFrame
+}
