@@ -6,7 +6,9 @@
 //   - A party is one agent, in this process or in a child. A command runs in either.
 //   - An area is a region, with a model of what it should hold.
 //   - A job is a request that the model can follow, and that a child can be sent.
-//   - A rig is two connected parties and the route between them.
+//   - A letter is a message whose bytes follow from a seed, and a landing is a guarded buffer for one.
+//   - A rig is two connected parties and the route between them. Twins are a rig within this process,
+//     for tests that need their hands on both ends.
 //
 // A new route is one more entry in the table of routes. A new operation is a command and its cases.
 // Every test checks for leaked goroutines, descriptors and mappings in each process, so none runs

@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/gob"
 	"errors"
+	"io"
 	"slices"
 	"time"
 
@@ -86,6 +87,7 @@ var errorKinds = []error{
 	ferry.ErrInvalid, ferry.ErrOutOfRange, ferry.ErrPermission, ferry.ErrNotFound, ferry.ErrStale,
 	ferry.ErrBusy, ferry.ErrPeerLost, ferry.ErrUnreachable, ferry.ErrAuth, ferry.ErrClosed,
 	ferry.ErrLimit, ferry.ErrTruncated, ferry.ErrWouldBlock, context.Canceled, context.DeadlineExceeded,
+	io.EOF,
 }
 
 // childError is an error's text, and its kinds as indices into errorKinds.

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
 	"github.com/ferry/ferry"
@@ -22,6 +23,12 @@ type node struct {
 	peer     *ferry.Peer
 	transfer *ferry.Transfer
 	backings []*backing
+	sends    []*outgoing
+	receives []*incoming
+	stream   *ferry.Stream
+	adder    adder
+	// work holds what commands have left running.
+	work errgroup.Group
 	// atStart is nil in the parent, where the test checks for leaks.
 	atStart testkit.Holdings
 	noted   testkit.Holdings
@@ -118,6 +125,11 @@ var connect = action(func(n *node, ticketOrHostPort string) error {
 		n.peer, err = n.agent.Connect(ctx, ticketOrHostPort)
 		return err
 	})
+})
+
+var adoptSelf = action(func(n *node, _ nothing) error {
+	n.peer = n.agent.Self()
+	return nil
 })
 
 // adoptPeer makes commands use a peer that has dialled this agent.

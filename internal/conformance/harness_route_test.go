@@ -35,6 +35,8 @@ var (
 
 	peerRoutes = []route{mapRoute, cmaRoute, ringRoute, tcpRoute}
 	allRoutes  = append([]route{selfRoute}, peerRoutes...)
+	// linkRoutes are all that small messages and streams can take. Costly tests of those stop there.
+	linkRoutes = []route{selfRoute, ringRoute, tcpRoute}
 )
 
 // config allows this route alone.

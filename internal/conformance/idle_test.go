@@ -33,14 +33,30 @@ func TestAnIdleAgentUsesUnderAHundredthOfACore(t *testing.T) {
 			r.discardAreas()
 		}
 	}
+	r.far.wantIdle()
+}
 
+func (p *party) wantIdle() {
+	p.t.Helper()
 	// The first windows may still hold the collector's work.
 	const window = 500 * time.Millisecond
 	var used []time.Duration
 	for range 10 {
-		if used = append(used, idleCPU.on(r.far, window)); used[len(used)-1] < window/100 {
+		if used = append(used, idleCPU.on(p, window)); used[len(used)-1] < window/100 {
 			return
 		}
 	}
-	t.Fatalf("in windows of %v an agent with 8 peers used %v", window, used)
+	p.t.Fatalf("in windows of %v an idle agent used %v", window, used)
+}
+
+// The agent has receives, accepts and reads that wait, and they must all have parked.
+func TestAnAgentIsIdleAgainAfterMessaging(t *testing.T) {
+	r := newRig(t, tcpRoute, anyRoute)
+	r.far.serve()
+	for _, route := range availableRoutes(t, peerRoutes) {
+		other := (&rig{T: t, route: route, near: here(t, route.config())}).with(r.far)
+		other.talks(20)
+		dialStream.on(other.near, echoName)
+	}
+	r.far.wantIdle()
 }
