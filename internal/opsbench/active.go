@@ -1,6 +1,7 @@
 package opsbench
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -50,6 +51,8 @@ type handler struct {
 	mu      sync.Mutex
 	next    uint64
 	stopped bool
+	// failure goes to later messages too, since their sender may hear of those first.
+	failure error
 }
 
 // handleActive installs a handler for the batch, calls ready, and waits for the last message.
@@ -82,16 +85,15 @@ func (h *handler) handle(ctx context.Context, m *ferry.ActiveMessage) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.stopped {
-		m.Finish(errors.New("the batch has ended"))
+		m.Finish(cmp.Or(h.failure, errors.New("the batch has ended")))
 		return
 	}
-	err := h.take(ctx, m)
-	if err != nil {
-		m.Finish(err)
+	if h.failure = h.take(ctx, m); h.failure != nil {
+		m.Finish(h.failure)
 	}
-	if h.next++; err != nil || h.next > h.batch.Last {
+	if h.next++; h.failure != nil || h.next > h.batch.Last {
 		h.stopped = true
-		h.ended <- err
+		h.ended <- h.failure
 	}
 }
 

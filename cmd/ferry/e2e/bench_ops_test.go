@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"os"
 	"strings"
 	"syscall"
@@ -18,12 +17,8 @@ func benchOps(t *testing.T, args ...string) *process {
 	return command(t, append([]string{"bench", "ops", "--time", "5 MS"}, args...)...)
 }
 
-func opsResults(t *testing.T, args ...string) (results []opsbench.Result) {
-	t.Helper()
-	p := benchOps(t, append(args, "--json")...)
-	p.succeeds()
-	testkit.Must(t, json.Unmarshal(p.stdout.Bytes(), &results))
-	return results
+func opsResults(t *testing.T, args ...string) []opsbench.Result {
+	return jsonResults[opsbench.Result](benchOps(t, args...))
 }
 
 func TestBenchOpsPrintsARowForEachTestAndSize(t *testing.T) {

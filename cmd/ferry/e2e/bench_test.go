@@ -21,11 +21,15 @@ func benchKV(t *testing.T, args ...string) *process {
 	return command(t, append([]string{"bench", "kv", "--pool", "4 MiB", "--rounds", "1"}, args...)...)
 }
 
-func benchResults(t *testing.T, args ...string) (results []kvbench.Result) {
-	t.Helper()
-	p := benchKV(t, append(args, "--json")...)
+func benchResults(t *testing.T, args ...string) []kvbench.Result {
+	return jsonResults[kvbench.Result](benchKV(t, args...))
+}
+
+func jsonResults[Result any](p *process) (results []Result) {
+	p.t.Helper()
+	p.Args = append(p.Args, "--json")
 	p.succeeds()
-	testkit.Must(t, json.Unmarshal(p.stdout.Bytes(), &results))
+	testkit.Must(p.t, json.Unmarshal(p.stdout.Bytes(), &results))
 	return results
 }
 
