@@ -14,7 +14,10 @@ import (
 // a small one its length too. After an error the message arrives whole or not at all; a small one
 // from Send never arrives.
 func (p *Peer) Send(ctx context.Context, tag uint64, data []byte) error {
-	return p.wrap("send", p.channel.Send(ctx, tag, data, message.Eager))
+	if err := p.channel.Send(ctx, tag, data, message.Eager); err != nil {
+		return p.wrap("send", err)
+	}
+	return nil
 }
 
 // SendSync is [Peer.Send], but whatever its size it succeeds only once a receive has taken the

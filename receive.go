@@ -40,7 +40,11 @@ func (r *receiver) pattern(tag, mask uint64) message.Pattern {
 // A message longer than buf fills it, and gives [ErrTruncated] with its true length. No other error
 // consumes a message, though buf may have been written to.
 func (r *receiver) Recv(ctx context.Context, tag, mask uint64, buf []byte) (RecvInfo, error) {
-	return r.received(r.hub.Recv(ctx, r.pattern(tag, mask), buf))
+	info, err := r.hub.Recv(ctx, r.pattern(tag, mask), buf)
+	if err != nil {
+		err = r.receiveError(info, err)
+	}
+	return recvInfo(info), err
 }
 
 // TryRecv is Recv if that needs no wait, and otherwise returns [ErrWouldBlock]. If the first match

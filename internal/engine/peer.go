@@ -90,8 +90,8 @@ func (p *Peer) usable(ctx context.Context) error {
 	if ctx == nil {
 		return fault.ErrNilContext
 	}
-	if err := p.Err(); err != nil {
-		return err
+	if p.ctx.Err() != nil {
+		return p.Err()
 	}
 	return ctx.Err()
 }

@@ -18,3 +18,6 @@ func fence()
 
 // prefetch starts fetching a line, which need not be mapped.
 func prefetch(address uintptr)
+
+// Claim starts fetching a line for writing, which need not be mapped.
+func Claim(address uintptr)

@@ -47,3 +47,9 @@ TEXT ·prefetch(SB), NOSPLIT, $0-8
 	MOVQ       address+0(FP), AX
 	PREFETCHT0 (AX)
 	RET
+
+// Go's assembler has no PREFETCHW. This is prefetchw (%rax).
+TEXT ·Claim(SB), NOSPLIT, $0-8
+	MOVQ address+0(FP), AX
+	BYTE $0x0f; BYTE $0x0d; BYTE $0x08
+	RET

@@ -9,3 +9,6 @@ func copySteps(_, _ *step, _ int)   {}
 func streamSteps(_, _ *step, _ int) {}
 func fence()                        {}
 func prefetch(uintptr)              {}
+
+// Claim is a hint that this build does without.
+func Claim(uintptr) {}

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ferry/ferry/internal/fault"
 	"github.com/ferry/ferry/internal/hold"
 	"github.com/ferry/ferry/internal/progress"
 	"github.com/ferry/ferry/internal/transport"
@@ -115,10 +116,13 @@ func (c *Channel) lost() error {
 
 // usable says why an operation can't start.
 func (c *Channel) usable(ctx context.Context) error {
-	if err := c.lost(); err != nil {
-		return err
+	switch {
+	case c.peer.Context.Err() != nil:
+		return c.lost()
+	case ctx == nil:
+		return fault.ErrNilContext
 	}
-	return contextError(ctx)
+	return ctx.Err()
 }
 
 // catchUp waits until all that a lost peer had sent is applied, which takes no time to speak of.

@@ -19,6 +19,9 @@ func (s *source) Poll() int {
 	var err error
 	switch {
 	case head == 0:
+		if c.out.stalled.Load() && c.out.resume() {
+			return wire.LinkHeader
+		}
 		return 0
 	case c.ended != nil:
 		c.damaged = head.Kind() == wire.LinkDamaged
@@ -35,10 +38,21 @@ func (s *source) Poll() int {
 }
 
 // Arm implements progress.Source.
-func (s *source) Arm() bool { return s.damaged || s.link.Arm() }
+func (s *source) Arm() bool {
+	if !s.damaged && !s.link.Arm() {
+		return false
+	}
+	if s.out.polled.Store(false); s.out.stalled.Load() {
+		s.out.resume()
+	}
+	return true
+}
 
 // Disarm implements progress.Source.
-func (s *source) Disarm() { s.link.Disarm() }
+func (s *source) Disarm() {
+	s.link.Disarm()
+	s.out.polled.Store(true)
+}
 
 func (c *Channel) apply(head wire.Head, word uint64, body []byte) error {
 	switch kind, number := head.Kind(), head.Number(); kind {

@@ -1,13 +1,13 @@
 package message
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"runtime/debug"
+	"slices"
 
 	"github.com/ferry/ferry/internal/fault"
 	"github.com/ferry/ferry/internal/wire"
@@ -74,7 +74,8 @@ func (c *Channel) activeEnvelope(id uint32, body []byte) error {
 		return err
 	}
 	m := &Active{inbox: in, credit: cost, call: v.Call}
-	m.claimed, m.header, m.data = true, bytes.Clone(v.Header), bytes.Clone(data)
+	both := slices.Concat(v.Header, data)
+	m.claimed, m.header, m.data = true, slices.Clip(both[:len(v.Header)]), both[len(v.Header):]
 	if err := c.register(&m.Parcel, uint64(id), &v); err != nil {
 		return err
 	}

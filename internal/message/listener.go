@@ -62,8 +62,14 @@ func (h *Hub) Listen(name string) (*Listener, error) {
 
 // Accept waits for a stream.
 func (l *Listener) Accept() (*Stream, error) {
-	if s := <-l.backlog; s != nil {
+	s := <-l.backlog
+	l.hub.driver.Lock()
+	defer l.hub.driver.Unlock()
+	if l.closed == nil {
 		return s, nil
+	}
+	if s != nil && l.hub.closed == nil {
+		s.close()
 	}
 	return nil, l.closed
 }
@@ -75,6 +81,9 @@ func (l *Listener) Close() error {
 	closed := l.closed
 	if closed == nil {
 		l.close(errListenerClosed)
+		for s := range l.backlog {
+			s.close()
+		}
 	}
 	return closed
 }
@@ -83,9 +92,6 @@ func (l *Listener) close(cause error) {
 	l.closed = closedError{cause}
 	delete(l.hub.listeners, l.name)
 	close(l.backlog)
-	for s := range l.backlog {
-		s.close()
-	}
 }
 
 func (c *Channel) acceptStream(id uint64, name string) error {

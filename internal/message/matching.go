@@ -51,8 +51,11 @@ func (h *Hub) search(p Pattern, purpose purpose, buf []byte, patience patience) 
 	h.driver.Lock()
 	g := &h.guest
 	g.pattern = pattern
-	if e := h.waiting.Find(pattern); e != nil {
-		return e.Value, Info{}
+	if !h.waiting.Empty() {
+		if e := h.waiting.Find(pattern); e != nil {
+			h.driver.Visit(nil)
+			return e.Value, Info{}
+		}
 	}
 	g.buf, g.open, g.copies, g.over, g.info.From = buf, true, purpose == toCopy, false, nil
 	if patience == glance {
@@ -80,41 +83,40 @@ func (h *Hub) exhausted(from *Channel) error {
 	return h.closed
 }
 
-// begin takes the lock. It keeps that and returns a receive, or lets go and returns the results.
-func (h *Hub) begin(p Pattern, purpose purpose, buf []byte, patience patience) (info Info, r *receive, err error) {
-	found, info := h.search(p, purpose, buf, patience)
+// begin follows a search that has copied nothing. It keeps the lock and returns a receive, or lets go
+// and returns the results.
+func (h *Hub) begin(found *Parcel, from *Channel, purpose purpose, buf []byte, patience patience) (info Info, r *receive, err error) {
 	switch {
-	case info.From != nil:
-		err = truncation(info.Len, len(buf))
-	case found != nil && purpose == toProbe:
-		info = found.info
-	case found != nil && purpose == toCopy && found.isHere(len(buf)):
-		h.waiting.Remove(&found.entry)
-		info, err = found.deliver(buf)
-	case found != nil:
-		h.waiting.Remove(&found.entry)
-		r = h.newReceive(p.From, purpose, buf)
-		r.entry.Pattern, r.attended = h.guest.pattern, patience == glance
-		r.pair(found)
-		r.attended = false
-		return Info{}, r, nil
-	default:
-		if err = h.exhausted(p.From); err == nil {
-			r = h.newReceive(p.From, purpose, buf)
+	case found == nil:
+		if err = h.exhausted(from); err == nil {
+			r = h.newReceive(from, purpose, buf)
 			r.entry.Pattern = h.guest.pattern
 			h.posted.Add(&r.entry)
 			return Info{}, r, nil
 		}
+	case purpose == toProbe:
+		info = found.info
+	case purpose == toCopy && found.isHere(len(buf)):
+		h.waiting.Remove(&found.entry)
+		info, err = found.deliver(buf)
+	default:
+		h.waiting.Remove(&found.entry)
+		r = h.newReceive(from, purpose, buf)
+		r.entry.Pattern, r.attended = h.guest.pattern, patience == glance
+		r.pair(found)
+		r.attended = false
+		return Info{}, r, nil
 	}
 	h.driver.Unlock()
 	return info, nil, err
 }
 
-func (h *Hub) wait(ctx context.Context, p Pattern, purpose purpose, buf []byte) (Info, *Parcel, error) {
+func (h *Hub) wait(ctx context.Context, p Pattern, purpose purpose) (Info, *Parcel, error) {
 	if err := contextError(ctx); err != nil {
 		return Info{}, nil, err
 	}
-	info, r, err := h.begin(p, purpose, buf, glance)
+	found, _ := h.search(p, purpose, nil, glance)
+	info, r, err := h.begin(found, p.From, purpose, nil, glance)
 	if r == nil {
 		return info, nil, err
 	}
@@ -123,25 +125,41 @@ func (h *Hub) wait(ctx context.Context, p Pattern, purpose purpose, buf []byte) 
 
 // Recv waits for a message and copies it.
 func (h *Hub) Recv(ctx context.Context, p Pattern, buf []byte) (Info, error) {
-	info, _, err := h.wait(ctx, p, toCopy, buf)
+	if err := contextError(ctx); err != nil {
+		return Info{}, err
+	}
+	found, info := h.search(p, toCopy, buf, glance)
+	if info.From != nil {
+		h.driver.Unlock()
+		return info, truncation(info.Len, len(buf))
+	}
+	info, r, err := h.begin(found, p.From, toCopy, buf, glance)
+	if r != nil {
+		info, _, err = r.wait(ctx)
+	}
 	return info, err
 }
 
 // Probe waits for a message and leaves it.
 func (h *Hub) Probe(ctx context.Context, p Pattern) (Info, error) {
-	info, _, err := h.wait(ctx, p, toProbe, nil)
+	info, _, err := h.wait(ctx, p, toProbe)
 	return info, err
 }
 
 // Claim waits for a message and sets it aside.
 func (h *Hub) Claim(ctx context.Context, p Pattern) (*Parcel, error) {
-	_, claimed, err := h.wait(ctx, p, toClaim, nil)
+	_, claimed, err := h.wait(ctx, p, toClaim)
 	return claimed, err
 }
 
 // StartRecv returns an operation, or else the results.
 func (h *Hub) StartRecv(p Pattern, buf []byte) (Info, *Op, error) {
-	info, r, err := h.begin(p, toCopy, buf, look)
+	found, info := h.search(p, toCopy, buf, look)
+	if info.From != nil {
+		h.driver.Unlock()
+		return info, nil, truncation(info.Len, len(buf))
+	}
+	info, r, err := h.begin(found, p.From, toCopy, buf, look)
 	if r == nil {
 		return info, nil, err
 	}

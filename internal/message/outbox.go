@@ -2,8 +2,9 @@ package message
 
 import (
 	"errors"
-	"sync"
+	"sync/atomic"
 
+	"github.com/ferry/ferry/internal/latch"
 	"github.com/ferry/ferry/internal/transport"
 	"github.com/ferry/ferry/internal/wire"
 )
@@ -17,11 +18,15 @@ const maxBacklog = 64 << 20
 // turns. The frames that answer the peer need neither: if the link is full they go into the backlog,
 // which leaves first.
 type outbox struct {
-	mu sync.Mutex
+	mu latch.Latch
 	// clear says that there is a link, and that nothing waits for it.
 	clear bool
 	link  transport.Link
 	tags  window
+
+	// stalled says that a frame waits for room, and polled that the link is not armed.
+	stalled, polled atomic.Bool
+	frames          uint64
 
 	channel *Channel
 	// asked says that a link is on its way.
@@ -53,10 +58,15 @@ func (o *outbox) attach(link transport.Link) {
 	o.pump()
 }
 
-// put sends a frame, or sees to it that resume is called when there is room.
+// put sends a frame, or sees to it that resume is called when there is room: by whoever polls the
+// link, or else by its watcher.
 func (o *outbox) put(head wire.Head, word uint64, meta, data []byte) bool {
 	if o.link.Put(head, word, meta, data) {
+		o.frames++
 		return true
+	}
+	if o.stalled.Store(true); o.polled.Load() {
+		return false
 	}
 	o.link.WantRoom()
 	return o.link.Put(head, word, meta, data)
@@ -141,7 +151,9 @@ func (o *outbox) pump() {
 			o.ready[last], o.ready = nil, o.ready[:last]
 		}
 	}
-	o.clear = o.ended == nil
+	if o.clear = o.ended == nil; o.stalled.Load() {
+		o.stalled.Store(false)
+	}
 }
 
 // failAll ends every send.
@@ -163,12 +175,15 @@ func (o *outbox) failAll(cause error) {
 
 // The rest take the lock.
 
-func (o *outbox) resume() {
+// resume says whether a frame has left.
+func (o *outbox) resume() bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	before := o.frames
 	if o.link != nil {
 		o.pump()
 	}
+	return o.frames != before
 }
 
 func (o *outbox) end(cause error) {

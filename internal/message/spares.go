@@ -2,12 +2,13 @@ package message
 
 import (
 	"math/bits"
-	"sync"
+
+	"github.com/ferry/ferry/internal/latch"
 )
 
 // spares keeps operations for reuse. Unlike a sync.Pool it never drops one at random.
 type spares[T any] struct {
-	mu   sync.Mutex
+	mu   latch.Latch
 	free []*T
 }
 

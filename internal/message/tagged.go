@@ -3,6 +3,7 @@ package message
 import (
 	"context"
 
+	"github.com/ferry/ferry/internal/match"
 	"github.com/ferry/ferry/internal/progress"
 	"github.com/ferry/ferry/internal/wire"
 )
@@ -81,7 +82,11 @@ func (c *Channel) tagged(tag uint64, data []byte) error {
 		return err
 	}
 	info := Info{c, tag, len(data)}
-	switch e := h.posted.Find(c.id, tag); {
+	var e *match.Entry[*receive]
+	if !h.posted.Empty() {
+		e = h.posted.Find(c.id, tag)
+	}
+	switch {
 	case e == nil && h.guest.takes(c.id, tag):
 		copy(h.guest.buf, data)
 		h.guest.info = info

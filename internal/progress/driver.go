@@ -8,26 +8,22 @@
 package progress
 
 import (
-	"runtime"
 	"slices"
-	"sync"
 	"sync/atomic"
-	"time"
+
+	"github.com/ferry/ferry/internal/latch"
 )
 
 const (
-	reviewEvery = time.Millisecond
 	// drainBytes is how much of a link one turn applies. A ring holds no more.
 	drainBytes = 256 << 10
 	// sampleBytes is what a caller applies for others on the way out.
 	sampleBytes = 2 << 10
-	// loopVisits in one review's time show a caller who is in a loop.
-	loopVisits = 64
 )
 
 // A Source is a link and what becomes of its frames. Its calls run under the driver's lock.
 type Source interface {
-	// Poll applies a frame and returns its size, or 0 if there was none.
+	// Poll applies a frame, or sends what waited for room. It returns the bytes, or 0 if it did nothing.
 	Poll() int
 	// Arm and Disarm are the link's.
 	Arm() bool
@@ -43,17 +39,14 @@ type Line struct {
 	applied int
 }
 
-// A Chore is work that a frame has caused, and that must not run under the lock.
-type Chore interface{ Run() }
-
 // Driver holds the lock under which frames are applied. A poller keeps it between polls, and lets go
 // as soon as somebody wants it.
 type Driver struct {
-	mu sync.Mutex
-	// wanted counts those who wait for the lock, and sleepers the watched signals that have not fired.
-	wanted, sleepers atomic.Int32
-	// due asks the lock's holder for a review, and poked to drain local.
-	due, poked atomic.Bool
+	mu latch.Latch
+	// sleepers counts the watched signals that have not fired.
+	sleepers atomic.Int32
+	// poked asks the lock's holder to drain local.
+	poked atomic.Bool
 	// woke says that a goroutine was made runnable, which a poller should give way to.
 	woke atomic.Bool
 
@@ -62,49 +55,29 @@ type Driver struct {
 	next, nextCold int
 	recent         *Line
 	local          Source
-	chores         []Chore
 
-	// visited says that a caller has polled under this hold of the lock. visits counts those holds
-	// since the last review, and looping says that there were many before it.
-	visited, looping bool
-	visits           int
+	// visited says that a caller has polled under this hold of the lock.
+	visited bool
 	// standing says that frames may come for handlers at any time.
 	standing bool
-	// served says that a frame came which only the background waits for, so that more may follow.
-	served bool
 
 	spinning
-	// serve and tick are values made once. serving counts the goroutines that will yet call spin.
-	serve     func()
-	serving   int
-	timer     *time.Timer
-	reviewing bool
+	reviews
+	serving
 }
 
 // Init readies a driver. local is the agent's link to itself.
 func (d *Driver) Init(local Source) {
 	d.local, d.serve = local, d.background
 	d.spinning.init()
-	d.timer = time.AfterFunc(time.Hour, d.tick)
-	d.timer.Stop()
 }
 
 // Lock takes the lock.
-func (d *Driver) Lock() {
-	if !d.mu.TryLock() {
-		d.contend()
-	}
-}
-
-func (d *Driver) contend() {
-	d.wanted.Add(1)
-	d.mu.Lock()
-	d.wanted.Add(-1)
-}
+func (d *Driver) Lock() { d.mu.Lock() }
 
 // Unlock sees to it that no frame is left without a reader, and lets go.
 func (d *Driver) Unlock() {
-	if d.poked.Load() || d.due.Load() || d.sleepers.Load() != 0 || len(d.chores) != 0 || d.standing {
+	if d.poked.Load() || d.due || d.sleepers.Load() != 0 || len(d.chores) != 0 || d.standing {
 		d.settle()
 	}
 	d.mu.Unlock()
@@ -112,18 +85,16 @@ func (d *Driver) Unlock() {
 
 func (d *Driver) settle() {
 	d.drainLocal()
-	if d.due.Load() {
+	if d.due {
 		d.review()
 	}
-	handlersWait := d.standing && d.visited && !d.looping && d.visits < loopVisits
-	if d.visited = false; d.spinner == 0 && (handlersWait || d.sleepers.Load() > 0) {
+	handlersWait := d.standing && d.visited && !d.inLoop()
+	if d.visited = false; d.spinner == 0 && d.away == 0 && !d.starting && (handlersWait || d.sleepers.Load() > 0) {
 		d.coolAll()
 	}
-	for i, chore := range d.chores {
-		d.chores[i] = nil
-		go chore.Run()
+	if !d.starting {
+		d.spawnChores()
 	}
-	d.chores = d.chores[:0]
 }
 
 func (d *Driver) drainLocal() {
@@ -137,12 +108,6 @@ func (d *Driver) drainLocal() {
 func (d *Driver) Poke() { d.poked.Store(true) }
 
 // The rest of this file needs the lock.
-
-// Later has a chore run soon, perhaps on the goroutine that polls in the background.
-func (d *Driver) Later(c Chore) { d.chores, d.served = append(d.chores, c), true }
-
-// Served says that a request was answered, so that the background polls a while for the next.
-func (d *Driver) Served() { d.served = true }
 
 // Woke says that a goroutine was made runnable by other means than a signal.
 func (d *Driver) Woke() { d.woke.Store(true) }
@@ -165,6 +130,9 @@ func (d *Driver) Remove(l *Line) {
 	if d.recent == l {
 		d.recent = nil
 	}
+	if len(d.all) == 0 {
+		d.stopReviews()
+	}
 }
 
 func (d *Driver) heat(l *Line) {
@@ -173,17 +141,20 @@ func (d *Driver) heat(l *Line) {
 	}
 	l.source.Disarm()
 	if l.hot, d.hot = true, append(d.hot, l); !d.reviewing {
-		d.reviewing = true
-		d.timer.Reset(reviewEvery)
+		d.scheduleReview()
 	}
 }
 
 func (d *Driver) poll(l *Line) bool {
 	n := l.source.Poll()
-	if l.applied += n; n > 0 && d.recent != l {
+	d.count(l, n)
+	return n > 0
+}
+
+func (d *Driver) count(l *Line, bytes int) {
+	if l.applied += bytes; bytes > 0 && d.recent != l {
 		d.recent = l
 	}
-	return n > 0
 }
 
 // Drain applies a line's frames, up to about that many bytes, and says whether that was all.
@@ -208,76 +179,3 @@ func (d *Driver) cool(l *Line) (cold bool) {
 }
 
 func (d *Driver) coolAll() { d.hot = slices.DeleteFunc(d.hot, d.cool) }
-
-func (d *Driver) startServing() {
-	if d.serving == 0 && d.spinner == 0 {
-		d.serving++
-		go d.serve()
-	}
-}
-
-// Attend is called when a line's Wait has returned, or its peer asks. It must be given the lock.
-func (d *Driver) Attend(l *Line) {
-	if l.source == nil {
-		return
-	}
-	wasHot := l.hot
-	if d.heat(l); d.spinner != 0 {
-		return
-	}
-	d.served = false
-	if !d.Drain(l, drainBytes) || d.served {
-		d.startServing()
-	} else if !wasHot || d.visits < loopVisits {
-		d.coolAll()
-	}
-}
-
-// background polls while that pays, and runs chores itself, which spares them a wake-up.
-func (d *Driver) background() {
-	d.Lock()
-	defer d.Unlock()
-	for d.serving--; d.spinner == 0; {
-		if len(d.chores) == 0 && !d.spinInBackground() {
-			return
-		}
-		if n := len(d.chores); n > 0 {
-			chore := d.chores[n-1]
-			d.chores[n-1], d.chores = nil, d.chores[:n-1]
-			d.runUnlocked(chore)
-		}
-	}
-}
-
-func (d *Driver) runUnlocked(c Chore) {
-	d.Unlock()
-	defer d.Lock() // even if the chore ends its goroutine
-	c.Run()
-}
-
-// tick never waits for the lock, which would cost a poller far more than the review does.
-func (d *Driver) tick() {
-	if d.due.Store(true); d.mu.TryLock() {
-		d.Unlock()
-	} else {
-		d.timer.Reset(reviewEvery)
-	}
-}
-
-// review applies what pollers have left lying, and arms the lines that have gone quiet.
-func (d *Driver) review() {
-	d.due.Store(false)
-	unvisited := d.visits == 0 && d.spinner == 0
-	d.hot = slices.DeleteFunc(d.hot, func(l *Line) bool {
-		if unvisited || l.applied < drainBytes {
-			d.Drain(l, drainBytes)
-		}
-		quiet := l.applied == 0 && (d.spinner == 0 || l != d.recent)
-		l.applied = 0
-		return (unvisited || quiet) && d.cool(l)
-	})
-	if d.reviewing = len(d.hot) > 0 || d.visits > 0; d.reviewing {
-		d.timer.Reset(reviewEvery)
-	}
-	d.looping, d.visits, d.alone = d.visits >= loopVisits, 0, runtime.GOMAXPROCS(0) == 1
-}

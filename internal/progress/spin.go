@@ -17,10 +17,10 @@ const (
 
 	longestSpin  = 100 * time.Microsecond
 	shortestSpin = 2 * time.Microsecond
-	// yieldEvery is how long a poller keeps its core from a thread that waits for it, and shareEvery
-	// its processor from a goroutine.
+	// longestWork is how long frames for others keep a caller from looking at its context.
+	longestWork = time.Millisecond
+	// yieldEvery is how long a poller keeps its core from a thread that waits for it.
 	yieldEvery = 4 * time.Microsecond
-	shareEvery = 30 * time.Microsecond
 	// A yield that takes longer than yieldAlone has let another thread run. One that takes longer than
 	// yieldLost has given the core to a busy one, and then sleeping is quicker for calmFor.
 	yieldAlone = 2 * time.Microsecond
@@ -38,6 +38,9 @@ type spinning struct {
 
 	born                 time.Time
 	calmUntil, stayUntil time.Duration
+	// crowded counts the yields in a row that let another thread run, the last at crowdedAt.
+	crowded   int
+	crowdedAt time.Duration
 	// gaveUp is when the last spin ran out of time.
 	gaveUp time.Duration
 }
@@ -57,20 +60,29 @@ func Pause() {
 // All other calls here need the lock. A line that a caller names is the one that it expects a frame on, and
 // may be nil.
 
-func (d *Driver) visit(expected *Line) {
+// Visit says that a caller is at work, who may be expected to poll soon.
+func (d *Driver) Visit(expected *Line) {
 	d.visited = true
-	if d.visits++; expected != nil && !expected.hot {
+	if d.visits++; d.visits%loopVisits == 0 || expected != nil {
+		d.visitSlowly(expected)
+	}
+}
+
+func (d *Driver) visitSlowly(expected *Line) {
+	if d.visits%loopVisits == 0 {
+		d.noteTime(d.now())
+	}
+	if expected != nil && !expected.hot {
 		d.heat(expected)
 	}
 }
 
-// pollHot polls the next hot line, of which there must be one, and returns what that cost.
-func (d *Driver) pollHot() (cost int, applied bool) {
+// nextHot goes round the hot lines, of which there must be one.
+func (d *Driver) nextHot() *Line {
 	if d.next++; d.next >= len(d.hot) {
 		d.next = 0
 	}
-	l := d.hot[d.next]
-	return l.cost, d.poll(l)
+	return d.hot[d.next]
 }
 
 // pollCold polls the next line if that is armed. A busy caller would keep its watcher from running.
@@ -89,13 +101,13 @@ func (d *Driver) pollCold() bool {
 
 // Look applies the frames that are there, until done. It never lets go of the lock.
 func (d *Driver) Look(expected *Line, done func() bool) {
-	d.visit(expected)
+	d.Visit(expected)
 	for empty, budget := 0, lookFrames; budget > 0 && !done(); budget-- {
 		if empty >= len(d.hot) {
 			if empty = 0; !d.pollCold() {
 				return
 			}
-		} else if _, applied := d.pollHot(); applied {
+		} else if d.poll(d.nextHot()) {
 			empty = 0
 		} else {
 			empty++
@@ -105,12 +117,11 @@ func (d *Driver) Look(expected *Line, done func() bool) {
 
 // Glance polls for a microsecond or so, until a frame sets done. It never lets go of the lock.
 func (d *Driver) Glance(expected *Line, done *bool) {
-	if d.visit(expected); len(d.hot) == 0 {
-		return
-	}
-	for spent := 0; spent < glanceCost; {
-		cost, _ := d.pollHot()
-		if spent += cost; *done || d.wanted.Load() != 0 {
+	d.Visit(expected)
+	for spent := 0; spent < glanceCost && len(d.hot) > 0; {
+		l := d.nextHot()
+		d.count(l, l.source.Poll())
+		if spent += l.cost; *done || d.mu.Wanted() {
 			return
 		}
 	}
@@ -119,9 +130,10 @@ func (d *Driver) Glance(expected *Line, done *bool) {
 // burst says whether it applied a frame.
 func (d *Driver) burst(s *Signal) (worked bool) {
 	for spent := 0; spent < burstCost && len(d.hot) > 0; {
-		cost, applied := d.pollHot()
-		spent, worked = spent+cost, worked || applied
-		if s.Fired() || s.Roused || d.wanted.Load() != 0 || len(d.chores) > 0 {
+		l := d.nextHot()
+		applied := d.poll(l)
+		spent, worked = spent+l.cost, worked || applied
+		if s.Fired() || s.Roused || d.mu.Wanted() || len(d.chores) > 0 && !applied {
 			return worked
 		}
 	}
@@ -137,7 +149,7 @@ func (d *Driver) Spin(expected *Line, s *Signal) {
 	if expected == nil {
 		expected = d.recent
 	}
-	d.visit(expected)
+	d.Visit(expected)
 	d.spin(s, false)
 }
 
@@ -159,23 +171,23 @@ func (d *Driver) spin(s *Signal, background bool) {
 	if d.spinner = turn; start-d.gaveUp < longestSpin {
 		d.budget = longestSpin // a little more patience would have done
 	}
-	for yielded, shared := start, start; ; {
+	for began, yielded := start, start; ; {
 		worked := d.burst(s)
 		if s.Fired() || s.Roused || background && len(d.chores) > 0 {
 			d.budget = longestSpin
 			break
 		}
 		now := d.now()
-		if background && worked {
+		if d.noteTime(now); worked && (background || now-began < longestWork) {
 			start, yielded, d.budget = now, now, longestSpin
 		}
 		if now-start > d.budget || now < d.calmUntil && now-start > shortestSpin {
 			d.budget, d.gaveUp = max(d.budget/2, shortestSpin), now
 			break
 		}
-		share := d.alone || now-shared > shareEvery && !worked || len(d.chores) > 0 || d.woke.Load()
+		share := d.alone || len(d.chores) > 0 || d.woke.Load()
 		yield := now-yielded > yieldEvery
-		if !share && !yield && d.wanted.Load() == 0 && !d.due.Load() {
+		if !share && !yield && !d.mu.Wanted() && !d.due {
 			continue
 		}
 		visits := d.visits
@@ -185,9 +197,7 @@ func (d *Driver) spin(s *Signal, background bool) {
 		if d.spinner = turn; background && d.visits > visits {
 			break
 		}
-		if yielded = d.now(); share {
-			shared = yielded
-		}
+		yielded = d.now()
 	}
 	d.spinner = 0
 }
@@ -197,9 +207,9 @@ func (d *Driver) spin(s *Signal, background bool) {
 func (d *Driver) giveWay(share, yield bool) {
 	d.woke.Store(false)
 	d.Unlock()
-	for patience := 1000; d.wanted.Load() != 0 && patience > 0; patience-- {
+	for patience := 1000; d.mu.Wanted() && patience > 0; patience-- {
 	}
-	if share || d.wanted.Load() != 0 {
+	if share || d.mu.Wanted() {
 		runtime.Gosched()
 	}
 	var took time.Duration
@@ -212,10 +222,21 @@ func (d *Driver) giveWay(share, yield bool) {
 	switch now := d.now(); {
 	case took > yieldLost:
 		d.calmUntil = now + calmFor
-	case took > yieldAlone && now > d.stayUntil:
-		// The other thread is likely the peer. The chance keeps the two from moving together.
-		if d.stayUntil = now + rand.N(2*sys.LeaveCoresEvery); rand.N(2) == 0 {
-			sys.LeaveCores(sys.Core())
-		}
+	case took > yieldAlone:
+		d.sharedCore(now)
+	case yield:
+		d.crowded = 0
+	}
+}
+
+// sharedCore moves the thread if another keeps taking turns with it, which is then likely the peer.
+// The chance keeps the two from moving together.
+func (d *Driver) sharedCore(now time.Duration) {
+	if now-d.crowdedAt > longestSpin {
+		d.crowded = 0
+	}
+	if d.crowded, d.crowdedAt = d.crowded+1, now; d.crowded > 4 && now > d.stayUntil && rand.N(4) == 0 {
+		d.stayUntil = now + sys.LeaveCoresEvery
+		sys.LeaveCores(sys.Core())
 	}
 }

@@ -78,6 +78,12 @@ func (*Socket) Wait()                         {}
 func (*Socket) AllAcknowledged() bool         { return false }
 func (*Socket) Close()                        {}
 
+type KernelTimer struct{}
+
+func NewKernelTimer(func()) *KernelTimer { return nil }
+func (*KernelTimer) Reset(time.Duration) {}
+func (*KernelTimer) Close()              {}
+
 type Process struct{ PID int }
 
 func PeerProcess(*net.UnixConn) *Process { return &Process{} }

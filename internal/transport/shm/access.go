@@ -79,10 +79,14 @@ func (a *Access) End() {
 }
 
 func (a *Access) revoked(region int) error {
-	if a.borrower.table[endedWord].Load() != 0 {
+	return fault.Region(fault.Remote, region, a.borrower.table.whyRevoked())
+}
+
+func (t table) whyRevoked() error {
+	if t[endedWord].Load() != 0 {
 		return errEnded
 	}
-	return fault.Region(fault.Remote, region, errRevoked)
+	return errRevoked
 }
 
 // check runs before each chunk. It costs one load unless the owner has closed something.

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"syscall"
 
+	"github.com/ferry/ferry/internal/latch"
 	"github.com/ferry/ferry/internal/sys"
 	"github.com/ferry/ferry/internal/wire"
 )
@@ -22,6 +23,8 @@ type Borrower struct {
 	gone    func() bool
 	memory  []byte
 	table   table
+	// sole is held by whoever uses the table's soleWord.
+	sole latch.Latch
 	// whyNoCMA is set once the kernel has refused, at the probe or later.
 	whyNoCMA atomic.Pointer[string]
 	mappings *atomic.Int64

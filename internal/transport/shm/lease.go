@@ -18,7 +18,7 @@ type Lease struct {
 
 	borrower *Borrower
 	offer    wire.Offer
-	// mu keeps Close from those who use the mapping without a hold on its import.
+	// mu keeps Close from those who use the mapping without a hold on its import or the sole latch.
 	mu      sync.RWMutex
 	mapping []byte
 }
@@ -44,19 +44,41 @@ func (l *Lease) Mapping() []byte {
 	return l.mapping
 }
 
-// Atomic carries out a checked operation, if the region is mapped.
+// Atomic carries out a checked operation, if the region is mapped. One that has the borrower to itself
+// takes three locked instructions, and any other five.
 func (l *Lease) Atomic(a *wire.Atomic) (old uint64, mapped bool, err error) {
-	l.mu.RLock()
-	if mapped = l.mapping != nil; mapped {
-		if t := l.borrower.table; t.mark(l.offer.Slot, l.offer.Generation) {
-			old, err = atomics.Apply(l.mapping, a)
-			t.unmark(l.offer.Slot)
-		} else if err = errRevoked; t[endedWord].Load() != 0 {
-			err = errEnded
-		}
+	b := l.borrower
+	if b == nil {
+		return 0, false, nil
 	}
-	l.mu.RUnlock()
+	if !b.sole.TryLock() {
+		return l.atomicInCompany(a)
+	}
+	if mapped = l.mapping != nil; mapped {
+		if b.table[soleWord].Store(uint64(l.offer.Slot)); b.table.generation(l.offer.Slot) == l.offer.Generation {
+			old, err = atomics.Apply(l.mapping, a)
+		} else {
+			err = b.table.whyRevoked()
+		}
+		sys.StoreRelease(&b.table[soleWord], 0)
+	}
+	b.sole.Unlock()
 	return old, mapped, err
+}
+
+func (l *Lease) atomicInCompany(a *wire.Atomic) (old uint64, mapped bool, err error) {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	if l.mapping == nil {
+		return 0, false, nil
+	}
+	t := l.borrower.table
+	if !t.mark(l.offer.Slot, l.offer.Generation) {
+		return 0, true, t.whyRevoked()
+	}
+	defer t.unmark(l.offer.Slot)
+	old, err = atomics.Apply(l.mapping, a)
+	return old, true, err
 }
 
 // warmStep is small enough that Close and the process's other mappings don't wait long.
@@ -80,9 +102,11 @@ func (l *Lease) Warm() {
 func (l *Lease) Close() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.mapping != nil {
-		sys.Unmap(l.mapping)
+	if mapping := l.mapping; mapping != nil {
+		l.borrower.sole.Lock()
 		l.mapping = nil
+		l.borrower.sole.Unlock()
+		sys.Unmap(mapping)
 		l.borrower.mappings.Add(-1)
 	}
 }

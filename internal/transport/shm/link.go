@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"syscall"
 
+	"github.com/ferry/ferry/internal/memcopy"
 	"github.com/ferry/ferry/internal/sys"
 	"github.com/ferry/ferry/internal/wire"
 )
@@ -24,6 +25,8 @@ const (
 	frameAlign = 32
 	// linkStep is how much the reader takes before it tells the writer.
 	linkStep = 16 << 10
+	// claimAhead is how far ahead of its frames the writer takes cache lines, and is within the reserve.
+	claimAhead = 16 * cacheLine
 	// reserve is room that only the frames which never wait may use.
 	reserve = 8 << 10
 )
@@ -140,6 +143,9 @@ func (l *Link) Put(head wire.Head, word uint64, meta, data []byte) bool {
 	o.heads[at/8].Store(uint64(head))
 	if o.readerWaits.Load() != 0 {
 		l.wake(o.readerWaits)
+	}
+	if o.position%cacheLine < size { // the store above would wait for each line that the reader has cached
+		memcopy.Claim(sys.Address(o.data[:]) + uintptr((o.position+claimAhead)%linkBytes))
 	}
 	return true
 }

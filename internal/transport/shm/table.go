@@ -16,6 +16,9 @@ const (
 	epochWord = 0
 	// endedWord is set when the owner has ended the session.
 	endedWord = 1
+	// soleWord is a mark too: it holds a slot's number. It has one writer at a time, who needs no
+	// compare-and-swap.
+	soleWord  = 8
 	firstSlot = 16
 	// tableBytes holds a slot for every region that an agent can have. Only used pages take memory.
 	tableBytes = (firstSlot + 1<<20) * 8
@@ -25,7 +28,9 @@ const (
 
 func (t table) generation(slot uint32) uint32 { return uint32(t[slot].Load() >> generationShift) }
 
-func (t table) marked(slot uint32) bool { return uint32(t[slot].Load()) != 0 }
+func (t table) marked(slot uint32) bool {
+	return uint32(t[slot].Load()) != 0 || t[soleWord].Load() == uint64(slot)
+}
 
 func (t table) mark(slot, generation uint32) bool {
 	for {

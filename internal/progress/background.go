@@ -1,0 +1,114 @@
+package progress
+
+import "time"
+
+const (
+	// The background runs chores itself, which spares each a wake-up, and meanwhile counts as polling.
+	// After two in a row that took longer than quickChore, the next slowChores get goroutines of their own.
+	quickChore = 100 * time.Microsecond
+	slowChores = 64
+)
+
+// A Chore is work that a frame has caused, and that must not run under the lock.
+type Chore interface{ Run() }
+
+// serving is the state of the goroutines that poll while no caller does.
+type serving struct {
+	chores []Chore
+	// served says that a frame came which only the background waits for, so that more may follow.
+	served bool
+	// serve is background, as a value made once. starting says that one has not yet begun.
+	serve    func()
+	starting bool
+	// away is the number of the chore that the background is at, until a review gives up on it.
+	away, lastChore uint64
+	distrust        int
+	wasSlow         bool
+}
+
+// All calls here but background need the lock.
+
+// Later has a chore run soon.
+func (d *Driver) Later(c Chore) { d.chores, d.served = append(d.chores, c), true }
+
+// Served says that a request was answered, so that the background polls a while for the next.
+func (d *Driver) Served() { d.served = true }
+
+func (d *Driver) spawnChores() {
+	for i, chore := range d.chores {
+		d.chores[i], d.distrust = nil, max(d.distrust-1, 0)
+		go chore.Run()
+	}
+	d.chores = d.chores[:0]
+}
+
+func (d *Driver) startServing() {
+	if !d.starting && d.spinner == 0 {
+		d.starting = true
+		go d.serve()
+	}
+}
+
+// Attend is called when a line's Wait has returned, or its peer asks.
+func (d *Driver) Attend(l *Line) {
+	if l.source == nil {
+		return
+	}
+	wasHot := l.hot
+	if d.heat(l); d.spinner != 0 {
+		return
+	}
+	d.served, d.away = false, 0
+	if !d.Drain(l, drainBytes) || d.served {
+		d.startServing()
+	} else if !wasHot || !d.inLoop() {
+		d.coolAll()
+	}
+}
+
+// background polls while that pays.
+func (d *Driver) background() {
+	d.Lock()
+	defer d.Unlock()
+	for d.starting = false; d.spinner == 0; {
+		if len(d.chores) == 0 && !d.spinInBackground() {
+			return
+		}
+		if d.distrust > 0 {
+			d.spawnChores()
+			d.Woke()
+			continue
+		}
+		last := len(d.chores) - 1
+		chore := d.chores[last]
+		d.chores[last], d.chores = nil, d.chores[:last]
+		d.runUnlocked(chore)
+	}
+}
+
+func (d *Driver) runUnlocked(c Chore) {
+	d.lastChore++
+	number, start := d.lastChore, d.now()
+	d.away = number
+	d.Unlock()
+	defer func() { // even if the chore ends its goroutine
+		if d.Lock(); d.away == number {
+			d.away = 0
+		}
+		now := d.now()
+		d.noteTime(now)
+		d.judgeChore(now - start)
+	}()
+	c.Run()
+}
+
+// judgeChore forgives a slow chore among quick ones, since its thread may have lost its core.
+func (d *Driver) judgeChore(took time.Duration) {
+	if took <= quickChore {
+		d.wasSlow = false
+	} else if d.wasSlow {
+		d.distrust = slowChores
+	} else {
+		d.wasSlow = true
+	}
+}
