@@ -61,6 +61,7 @@ func New(cfg Config) (*Agent, error) {
 	ctx, end := context.WithCancelCause(context.Background())
 	a.self, a.endSelf = newPeer(ctx, a, a.Name(), route.Peer{Self: true}), end
 	a.hub = message.NewHub(a.self.forChannel())
+	a.copiers.Attend = a.hub.Attend
 	a.self.open(a.hub.Self())
 	a.endpoint.Start()
 	return a, nil

@@ -126,9 +126,14 @@ func (l *linker) attach(ctx context.Context, conn net.Conn, id uint64) error {
 	if err := l.socket.Attach(conn, func() { l.lane.Store(id) }); err != nil || l.link != nil {
 		return err
 	}
-	l.link = l.socket
-	l.watcher.Go(l.peer.channel.Attach(l.link, nil))
+	l.use(l.socket, nil)
 	return nil
+}
+
+func (l *linker) use(link transport.Link, stamps []atomic.Uint64) {
+	l.link = link
+	l.peer.agent.copiers.Links.Add(1)
+	l.watcher.Go(l.peer.channel.Attach(link, stamps))
 }
 
 func (l *linker) attachRings(conn *net.UnixConn, id uint64) error {
@@ -142,9 +147,9 @@ func (l *linker) attachRings(conn *net.UnixConn, id uint64) error {
 	}
 	_ = conn.SetDeadline(time.Time{})
 	mine, theirs := rings.Stamps()
-	l.link, l.stamps = rings, theirs
+	l.stamps = theirs
 	l.lane.Store(id)
-	l.watcher.Go(l.peer.channel.Attach(rings, mine))
+	l.use(rings, mine)
 	return nil
 }
 
@@ -154,6 +159,7 @@ func (l *linker) close() {
 	l.peer.channel.Close()
 	if l.link != nil {
 		l.link.Close()
+		l.peer.agent.copiers.Links.Add(-1)
 	}
 	l.watcher.Wait()
 }

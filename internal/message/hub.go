@@ -55,6 +55,10 @@ func NewHub(self Peer) *Hub {
 // Self returns the hub's channel to itself.
 func (h *Hub) Self() *Channel { return h.self }
 
+// Attend is for a busy goroutine, which may keep the links' watchers from running. It applies frames
+// that have come, and says whether that has made a goroutine runnable.
+func (h *Hub) Attend() bool { return h.driver.InPassing() }
+
 // Close ends the receives that wait, and the listeners. Messages that have come can still be read.
 func (h *Hub) Close(cause error) {
 	h.driver.Lock()

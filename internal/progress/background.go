@@ -26,7 +26,26 @@ type serving struct {
 	wasSlow         bool
 }
 
-// All calls here but background need the lock.
+// passingLines bounds the armed lines that one InPassing looks at.
+const passingLines = 8
+
+// InPassing applies a few frames of a few lines, and says whether that has made a goroutine runnable.
+func (d *Driver) InPassing() (woke bool) {
+	if !d.mu.TryLock() {
+		return false
+	}
+	defer d.Unlock()
+	d.woke.Store(false)
+	for range min(len(d.all), passingLines) {
+		d.nextCold = (d.nextCold + 1) % len(d.all)
+		if l := d.all[d.nextCold]; !l.hot || !d.inLoop() {
+			d.Drain(l, sampleBytes)
+		}
+	}
+	return d.woke.Load() || len(d.chores) > 0
+}
+
+// All other calls here but background need the lock.
 
 // Later has a chore run soon.
 func (d *Driver) Later(c Chore) { d.chores, d.served = append(d.chores, c), true }

@@ -4,7 +4,7 @@
 //
 // Arming costs as much as a message. So a caller who leaves keeps the links hot, in the hope that it
 // is back at once, unless somebody sleeps on them. What then arrives for nobody in particular is
-// found by a review every millisecond, or sooner if its sender asks.
+// found by a review within 1 ms (4 ms after a long loop), or sooner if its sender asks.
 package progress
 
 import (

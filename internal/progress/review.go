@@ -9,15 +9,15 @@ import (
 )
 
 const (
-	// A poller reviews the lines itself after reviewEarly, and so moves the timer on before it fires.
-	// Waking a thread each millisecond would cost a tenth of the speed where no core is idle.
-	reviewEvery = time.Millisecond
-	reviewEarly = reviewEvery / 2
+	// A poller reviews the lines itself a little early, and so moves the timer on before it wakes a
+	// thread. Even that takes 10 µs in a virtual machine, so the period grows while a loop goes on.
+	shortestPeriod = time.Millisecond
+	longestPeriod  = 4 * time.Millisecond
 	// loopVisits between two reviews show a caller who is in a loop.
 	loopVisits = 32
-	// rushVisits show one who will soon be through whatever waits. Moving more of a ring into the queue
-	// would only keep it from catching up.
-	rushVisits = 2048
+	// A visit each rushGap shows one who will soon be through whatever waits. Moving more of a ring
+	// into the queue would only keep it from catching up.
+	rushGap = 400 * time.Nanosecond
 )
 
 // reviews go on while any line is hot.
@@ -26,8 +26,8 @@ type reviews struct {
 	kernelTimer *sys.KernelTimer
 	timer       *time.Timer
 	// due has the next Unlock review, which it may do from earliest on.
-	reviewing, due bool
-	earliest       time.Duration
+	reviewing, due   bool
+	period, earliest time.Duration
 	// visits counts the callers' polls since the last review, and looping says that there were many
 	// before it.
 	visits  int
@@ -41,16 +41,17 @@ func (r *reviews) inLoop() bool { return r.looping || r.visits >= loopVisits }
 func (r *reviews) noteTime(now time.Duration) { r.due = r.reviewing && now >= r.earliest }
 
 func (d *Driver) scheduleReview() {
-	d.reviewing, d.earliest = true, d.now()+reviewEarly
+	d.period = min(max(d.period, shortestPeriod), longestPeriod)
+	d.reviewing, d.earliest = true, d.now()+d.period*3/4
 	if d.kernelTimer == nil && d.timer == nil {
 		if d.kernelTimer = sys.NewKernelTimer(d.tick); d.kernelTimer == nil {
-			d.timer = time.AfterFunc(reviewEvery, d.tick)
+			d.timer = time.AfterFunc(d.period, d.tick)
 		}
 	}
 	if d.kernelTimer != nil {
-		d.kernelTimer.Reset(reviewEvery)
+		d.kernelTimer.Reset(d.period)
 	} else {
-		d.timer.Reset(reviewEvery)
+		d.timer.Reset(d.period)
 	}
 }
 
@@ -77,12 +78,17 @@ func (d *Driver) review() {
 		d.away = 0
 	}
 	unvisited := d.visits == 0 && d.spinner == 0 && d.away == 0
-	d.awayAtReview = d.away
+	rushing := d.visits >= int(d.period/rushGap)
+	if d.awayAtReview = d.away; d.visits >= loopVisits || d.spinner != 0 || d.away != 0 {
+		d.period += d.period / 8
+	} else {
+		d.period = shortestPeriod
+	}
 	d.hot = slices.DeleteFunc(d.hot, func(l *Line) bool {
-		if unvisited || l.applied < drainBytes && (d.visits < rushVisits || l != d.recent) {
+		if unvisited || l.applied < drainBytes && (!rushing || l != d.recent) {
 			d.Drain(l, drainBytes)
 		}
-		quiet := l.applied == 0 && (l != d.recent || d.spinner == 0 && d.visits < rushVisits)
+		quiet := l.applied == 0 && (l != d.recent || d.spinner == 0 && !rushing)
 		l.applied = 0
 		return (unvisited || quiet) && d.cool(l)
 	})

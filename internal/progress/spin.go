@@ -19,8 +19,8 @@ const (
 	shortestSpin = 2 * time.Microsecond
 	// longestWork is how long frames for others keep a caller from looking at its context.
 	longestWork = time.Millisecond
-	// yieldEvery is how long a poller keeps its core from a thread that waits for it.
-	yieldEvery = 4 * time.Microsecond
+	// yieldEvery is how long a poller keeps its core, unless another thread has lately wanted it.
+	yieldEvery = 20 * time.Microsecond
 	// A yield that takes longer than yieldAlone has let another thread run. One that takes longer than
 	// yieldLost has given the core to a busy one, and then sleeping is quicker for calmFor.
 	yieldAlone = 2 * time.Microsecond
@@ -186,7 +186,7 @@ func (d *Driver) spin(s *Signal, background bool) {
 			break
 		}
 		share := d.alone || len(d.chores) > 0 || d.woke.Load()
-		yield := now-yielded > yieldEvery
+		yield := now-yielded > yieldEvery || d.crowded > 0
 		if !share && !yield && !d.mu.Wanted() && !d.due {
 			continue
 		}

@@ -22,6 +22,9 @@ type Placement struct {
 // LeaveCoresEvery is how often LeaveCores is worth trying, where every core may be busy.
 const LeaveCoresEvery = time.Millisecond
 
+// ShortCrossCopy is the most bytes that CrossCopy moves without telling Go's scheduler.
+const ShortCrossCopy = 1 << 20
+
 // MaxVector is how many buffers one system call takes.
 const MaxVector = 1024
 

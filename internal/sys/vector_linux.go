@@ -59,14 +59,25 @@ type RemoteRange struct {
 	Len     uintptr
 }
 
-// CrossCopy copies between the vector and another process. It stops short at a memory fault.
+// CrossCopy copies between the vector and another process. It stops short at a memory fault. A short
+// one keeps its processor, which it would otherwise have to wait to get back.
 func (v *Vector) CrossCopy(pid int, remote []RemoteRange, write bool) (int, error) {
 	trap := uintptr(unix.SYS_PROCESS_VM_READV)
 	if write {
 		trap = unix.SYS_PROCESS_VM_WRITEV
 	}
-	n, _, errno := unix.Syscall6(trap, uintptr(pid), uintptr(unsafe.Pointer(&v.buffers[0])), uintptr(len(v.buffers)),
-		uintptr(unsafe.Pointer(&remote[0])), uintptr(len(remote)), 0)
+	var bytes, n uintptr
+	var errno unix.Errno
+	for _, r := range remote {
+		bytes += r.Len
+	}
+	if bytes <= ShortCrossCopy {
+		n, _, errno = unix.RawSyscall6(trap, uintptr(pid), uintptr(unsafe.Pointer(&v.buffers[0])), uintptr(len(v.buffers)),
+			uintptr(unsafe.Pointer(&remote[0])), uintptr(len(remote)), 0)
+	} else {
+		n, _, errno = unix.Syscall6(trap, uintptr(pid), uintptr(unsafe.Pointer(&v.buffers[0])), uintptr(len(v.buffers)),
+			uintptr(unsafe.Pointer(&remote[0])), uintptr(len(remote)), 0)
+	}
 	if errno != 0 {
 		return 0, errno
 	}

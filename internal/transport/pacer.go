@@ -13,25 +13,50 @@ const (
 	turn = 500 * time.Microsecond
 	// Every pollEvery turns it also lets the goroutines run that wait for the network.
 	pollEvery = 3
+	// In an agent that has links the loop reads them far more often. It then also offers its core, for
+	// which a thread that a small message has woken would wait until the kernel's next tick.
+	attendEvery = 100 * time.Microsecond
+	// An offer that lasts longer than hogged went to a thread that doesn't give way in turn. The loop
+	// then keeps its core for as long, so that it still gets its share.
+	hogged = time.Millisecond
 )
 
 // Pacer makes a loop give way to other goroutines.
 type Pacer struct {
-	poller *sys.PollerYield
-	since  time.Time
-	turns  int
+	pool *Pool
+	// since is the turn's start, and attended when the links were last looked at.
+	since, attended, keepUntil time.Time
+	turns                      int
 }
 
 // Pace is called between pieces of work.
 func (p *Pacer) Pace() {
+	now := time.Now()
+	if p.pool.polite() && now.Sub(p.attended) >= attendEvery {
+		now = p.attend(now)
+	}
 	if p.since.IsZero() {
-		p.since = time.Now()
-	} else if time.Since(p.since) >= turn {
-		if p.turns++; p.turns%pollEvery != 0 || !p.poller.Yield() {
+		p.since = now
+	} else if now.Sub(p.since) >= turn {
+		if p.turns++; p.turns%pollEvery != 0 || p.pool == nil || !p.pool.poller.Yield() {
 			runtime.Gosched()
 		}
 		p.since = time.Now()
 	}
+}
+
+func (p *Pacer) attend(now time.Time) time.Time {
+	if p.pool.Attend() {
+		runtime.Gosched()
+		now = time.Now()
+	}
+	if p.attended = now; now.After(p.keepUntil) {
+		sys.Yield()
+		if p.attended = time.Now(); p.attended.Sub(now) > hogged {
+			p.keepUntil = p.attended.Add(p.attended.Sub(now))
+		}
+	}
+	return p.attended
 }
 
 // Rested says that the loop has just waited, and so starts a new turn.

@@ -3,6 +3,7 @@ package transport
 import (
 	"runtime"
 	"sync"
+	"sync/atomic"
 
 	"github.com/ferry/ferry/internal/fault"
 	"github.com/ferry/ferry/internal/memcopy"
@@ -28,6 +29,11 @@ func Small(bytes, blocks int64) bool { return bytes <= 128<<10 && blocks <= 256 
 
 // Pool carries the one-sided routes on an agent's copy threads. They exist only while there is work.
 type Pool struct {
+	// Links counts the agent's, whose latency matters more than a hundredth of the throughput.
+	Links atomic.Int32
+	// Attend applies the frames on them, and says whether that has made a goroutine runnable.
+	Attend func() bool
+
 	queue   Queue
 	threads int
 	work    func()
@@ -51,7 +57,10 @@ func NewPool(threads int) *Pool {
 }
 
 // Pacer returns one for any busy loop of the pool's agent.
-func (p *Pool) Pacer() Pacer { return Pacer{poller: p.poller} }
+func (p *Pool) Pacer() Pacer { return Pacer{pool: p} }
+
+// polite says that small messages may be waiting for a processor. The pool may be nil.
+func (p *Pool) polite() bool { return p != nil && p.Links.Load() > 0 }
 
 // Close frees the pool's descriptor. Jobs that are still there go on to their end.
 func (p *Pool) Close() { p.poller.Close() }
@@ -69,6 +78,9 @@ func (p *Pool) Carry(j *Job) error {
 		p.putScratch(scratch)
 		p.mu.Unlock()
 		return j.Wait()
+	}
+	if p.polite() {
+		j.ChunkBytes = min(j.ChunkBytes, sys.ShortCrossCopy)
 	}
 	p.queue.Add(j)
 	defer p.queue.Remove(j)

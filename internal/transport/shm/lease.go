@@ -55,7 +55,7 @@ func (l *Lease) Atomic(a *wire.Atomic) (old uint64, mapped bool, err error) {
 		return l.atomicInCompany(a)
 	}
 	if mapped = l.mapping != nil; mapped {
-		if b.table[soleWord].Store(uint64(l.offer.Slot)); b.table.generation(l.offer.Slot) == l.offer.Generation {
+		if announce(&b.table[soleWord], uint64(l.offer.Slot)); b.table.generation(l.offer.Slot) == l.offer.Generation {
 			old, err = atomics.Apply(l.mapping, a)
 		} else {
 			err = b.table.whyRevoked()

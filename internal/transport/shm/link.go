@@ -140,7 +140,7 @@ func (l *Link) Put(head wire.Head, word uint64, meta, data []byte) bool {
 	copy(frame[8+len(meta):], data)
 	binary.LittleEndian.PutUint64(frame, word)
 	sys.Publish()
-	o.heads[at/8].Store(uint64(head))
+	announce(&o.heads[at/8], uint64(head))
 	if o.readerWaits.Load() != 0 {
 		l.wake(o.readerWaits)
 	}
@@ -172,7 +172,7 @@ func (l *Link) makeRoom(head wire.Head) bool {
 }
 
 // WantRoom implements transport.Link.
-func (l *Link) WantRoom() { l.out.writerWaits.Store(1) }
+func (l *Link) WantRoom() { announce(l.out.writerWaits, 1) }
 
 // Next implements transport.Link.
 func (l *Link) Next() (head wire.Head, word uint64, body []byte) {
@@ -200,7 +200,7 @@ func (l *Link) Next() (head wire.Head, word uint64, body []byte) {
 
 func (l *Link) tell() {
 	l.told = l.in.position
-	l.in.taken.Store(l.told)
+	announce(l.in.taken, l.told)
 	if l.in.writerWaits.Load() != 0 {
 		l.wake(l.in.writerWaits)
 	}
@@ -215,7 +215,7 @@ func (l *Link) Arm() bool {
 	if l.told != l.in.position {
 		l.tell()
 	}
-	l.in.readerWaits.Store(1)
+	announce(l.in.readerWaits, 1)
 	return head.Load() == 0
 }
 

@@ -22,6 +22,10 @@ const (
 	shortestSpin = 2 * time.Microsecond
 )
 
+// announce stores a shared word before any later load. So does Store, but not outside Go's heap in a
+// build with the race detector.
+func announce(word *atomic.Uint64, value uint64) { word.Swap(value) }
+
 // ringEnd is the writer's or the reader's end of a ring of bytes.
 //
 // Each end publishes how many bytes it has passed, after it has copied them. An end with nothing to
@@ -97,7 +101,7 @@ func (r *ringEnd) publish() {
 		return
 	}
 	r.posted = r.position
-	r.mine.Store(r.position)
+	announce(r.mine, r.position)
 	if r.theirFlag.Load() != 0 && r.theirFlag.Swap(0) != 0 {
 		_ = r.raw.Write(r.ring) // a broken socket shows at the next wait
 	}
@@ -142,7 +146,7 @@ func (r *ringEnd) await() error {
 	}
 	defer r.myFlag.Store(0)
 	for {
-		if r.myFlag.Store(1); r.moved() {
+		if announce(r.myFlag, 1); r.moved() {
 			break
 		}
 		if _, err := r.bell.Read(r.chime[:]); r.moved() {
