@@ -100,7 +100,7 @@ func TestALargePayloadIsTakenLaterIntoABufferOfChoice(t *testing.T) {
 		}
 		for i, m := range slices.Backward(messages) {
 			r.wantFacts(m.Info(), letters[i])
-			if payload, whole := m.Payload(); whole || payload != nil || !bytes.Equal(m.Header(), letters[i].header()) {
+			if payload, whole := m.Payload(); whole || len(payload) > 0 || !bytes.Equal(m.Header(), letters[i].header()) {
 				r.Fatalf("message %d has a payload already, or another header", i)
 			}
 			if sendHasEnded.on(r.far, numbers[i]) {

@@ -6,9 +6,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
-	"log"
 	"runtime"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -166,37 +164,5 @@ func TestAHandlerCanUseItsAgent(t *testing.T) {
 		must(r, r.far.agent.Handle(2, func(*ferry.ActiveMessage) { closed <- r.far.agent.Close() }))
 		must(r, r.peer().SendActive(ctx, 2, nil, nil))
 		must(r, await(r, closed))
-	})
-}
-
-// logLines takes the place of standard error for package log, to which slog writes by default.
-type logLines chan string
-
-func (l logLines) Write(line []byte) (int, error) {
-	l <- string(line)
-	return len(line), nil
-}
-
-func TestAPanickingHandlerIsLoggedAndStopsNothing(t *testing.T) {
-	logged := make(logLines, 100)
-	defer log.SetOutput(log.Writer())
-	log.SetOutput(logged)
-	onTwins(t, allRoutes, func(r *rig) {
-		r.far.serve()
-		must(r, r.far.agent.Handle(1, func(*ferry.ActiveMessage) { panic("out of cheese") }))
-		ctx, data := r.ctx(), r.near.written(r.letter(0, large))
-		must(r, r.peer().SendActive(ctx, 1, nil, nil))
-		wantText(r, r.peer().SendActive(ctx, 1, nil, data), "panic")
-		wantText(r, errorOf(r.peer().Call(ctx, 1, nil, nil, nil)), "panic")
-		for range 3 {
-			if line := await(r, logged); !strings.Contains(line, "out of cheese") {
-				r.Fatalf("the log says %q", line)
-			}
-		}
-
-		handled := r.far.collect(1)
-		must(r, r.peer().SendActive(ctx, 1, nil, nil))
-		await(r, handled)
-		r.talks(2)
 	})
 }

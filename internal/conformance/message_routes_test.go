@@ -99,3 +99,23 @@ func TestClosingTheRegionOfACancelledSendSparesTheReceiver(t *testing.T) {
 		}
 	})
 }
+
+// On this route the receiver reads the region itself, and closed means revoked.
+func TestClosingARegionEndsTheSendsFromIt(t *testing.T) {
+	onRoutes(t, []route{mapRoute}, func(r *rig) {
+		r.warm()
+		for round := range 6 {
+			source := r.near.make(spec{Medium: allocated, Size: 4 * mib})
+			l := letter{Tag: 1, Size: 4 * mib, Seed: lastSeed.Load()}
+			unmatched := r.sentLater(r.peer().StartSend(2, source.backing().bytes))
+			receive := startRecv.on(r.far, wish{1, exactly, l.Size})
+			pending, err := r.peer().StartSend(1, source.backing().bytes)
+			pauseFor(4 * round)
+			source.discard()
+			want(r, sent(unmatched, nil), ferry.ErrStale)
+			err = sent(pending, err)
+			wantEither(r, err, nil, ferry.ErrStale)
+			r.wantWholeOrNothing(l, receive, err)
+		}
+	})
+}
