@@ -53,8 +53,9 @@ type ActiveMessage struct {
 // Header returns the header, which is the handler's to keep.
 func (m *ActiveMessage) Header() []byte { return m.core.Header() }
 
-// Payload returns a payload of up to 64 KiB, which is the handler's to keep. A larger one is still
-// at its sender, so ok is false and [Message.Recv] has to fetch it.
+// Payload returns a payload of up to 64 KiB, in new memory that is the handler's to keep.
+// [Message.Recv] spares that allocation, and alone can fetch a larger payload from its sender. For
+// such a one ok is false, as it is for a first call after the message is finished.
 func (m *ActiveMessage) Payload() (payload []byte, ok bool) { return m.core.Payload() }
 
 // Reply answers a [Peer.Call] with data of any size, and returns when that may be reused. It gives

@@ -5,6 +5,9 @@
 // any set of regions once; a [Transfer] then reads or writes a selection of them in the
 // background, on the cheapest route, and can notify the peer when the data has been applied.
 //
+// Peers also exchange tagged messages ([Peer.Send], [Agent.Recv]), active messages ([Agent.Handle],
+// [Peer.Call]) and streams ([Agent.ListenStream]), and apply atomics to regions ([Peer.FetchAdd]).
+//
 // Everything is safe for concurrent use. docs/guide.md states the promises that hold on every
 // route.
 package ferry

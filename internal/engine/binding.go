@@ -10,6 +10,7 @@ import (
 	"github.com/ferry/ferry/internal/region"
 	"github.com/ferry/ferry/internal/route"
 	"github.com/ferry/ferry/internal/transport"
+	"github.com/ferry/ferry/internal/transport/lane"
 	"github.com/ferry/ferry/internal/transport/shm"
 	"github.com/ferry/ferry/internal/wire"
 )
@@ -36,12 +37,13 @@ type binding struct {
 
 // pass is the part of a transfer that takes one route to one sort of region.
 type pass struct {
-	route      route.Route
-	staged     bool
-	filter     plan.Filter
-	carrier    transport.Carrier
-	mover      transport.Mover
-	chunkBytes int64
+	route route.Route
+	// waits says that the peer has to act.
+	staged, waits bool
+	filter        plan.Filter
+	carrier       transport.Carrier
+	mover         transport.Mover
+	chunkBytes    int64
 }
 
 func (b *binding) laneHandles() []wire.Handle {
@@ -63,7 +65,7 @@ func (r *run) bindAtOnce() bool {
 		}
 	}
 	b := r.bound.Load()
-	return b != nil && !b.staged && !slices.ContainsFunc(b.passes, func(p pass) bool { return p.mover == nil })
+	return b != nil && !b.staged && !slices.ContainsFunc(b.passes, func(p pass) bool { return p.waits })
 }
 
 func (r *run) bind() error {
@@ -174,7 +176,11 @@ func (t *Transfer) publish(b *binding) {
 		case route.CMA:
 			p.mover, p.chunkBytes = shm.CrossMemory{Access: b.access}, shm.CMAChunk(t.plan.Bytes)
 		default:
-			p.carrier = t.peer.remote.lanesFor(p.staged)
+			if p.waits = true; !b.staged && lane.FitsPacket(t.plan.Bytes, t.plan.Blocks) {
+				p.mover = &lane.Asker{Ask: t.peer.ask}
+			} else {
+				p.carrier = t.peer.remote.lanesFor(p.staged)
+			}
 		}
 		if len(b.passes) > 1 {
 			p.filter = make(plan.Filter, len(b.passOf))

@@ -3,6 +3,7 @@ package engine
 import (
 	"github.com/ferry/ferry/internal/hold"
 	"github.com/ferry/ferry/internal/message"
+	"github.com/ferry/ferry/internal/transport"
 	"github.com/ferry/ferry/internal/wire"
 )
 
@@ -12,7 +13,7 @@ type services struct{ *Peer }
 func (p *Peer) forChannel() message.Peer {
 	return message.Peer{
 		Name: p.name, Context: p.ctx, Services: services{p},
-		SlowFetch: !p.routes.Self && !p.routes.Local,
+		Remote: !p.routes.Self && !p.routes.Local,
 	}
 }
 
@@ -41,6 +42,16 @@ func (s services) Locate(data []byte) (wire.Key, int64, *hold.Set) {
 		}
 	}
 	return wire.Key{}, 0, nil
+}
+
+// Answer implements message.Services.
+func (s services) Answer(request, answer []byte) ([]byte, error) {
+	return s.remote.packets.Answer(request, answer)
+}
+
+// ask sends a packet.
+func (p *Peer) ask(w *transport.Work, request, answer []byte) error {
+	return p.channel.Ask(w.Context, w.Interrupt, request, answer)
 }
 
 // Apply implements message.Services.

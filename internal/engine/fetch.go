@@ -43,7 +43,7 @@ func (f *fetch) Revoked(*hold.Hold, error) bool {
 func (s services) Fetch(ctx context.Context, ticket uint64, loan wire.Loan, buf []byte) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	f := &fetch{peer: s.Peer, ticket: ticket, loan: loan, stop: stop, target: route.Target{Kind: wire.Private, Readable: true}}
+	f := &fetch{peer: s.Peer, ticket: ticket, loan: loan, stop: stop, target: s.targetOf(loan)}
 	if err := s.runs.Acquire(&f.peerHold, f); err != nil {
 		return err
 	}
@@ -63,6 +63,35 @@ func (s services) Fetch(ctx context.Context, ticket uint64, loan wire.Loan, buf 
 	return err
 }
 
+// OneSided implements message.Services.
+func (s services) OneSided(loan wire.Loan) bool {
+	if s.remote == nil {
+		return true
+	}
+	mapped := s.maps && loan.Region != (wire.Key{})
+	return loan.Stamp != 0 && (mapped || s.routes.Allows(route.CMA) && s.remote.imports.WhyNoCMA() == "")
+}
+
+// Pulled implements message.Services.
+func (s services) Pulled(loan wire.Loan) { s.fetches.count(s.routes.ForMessages(), s.targetOf(loan)) }
+
+// targetOf gives the reasons against the one-sided routes that are known without trying them.
+func (p *Peer) targetOf(loan wire.Loan) route.Target {
+	target := route.Target{Kind: wire.Shared, Readable: true}
+	switch {
+	case p.remote == nil:
+		return target
+	case loan.Stamp == 0:
+		target.WhyNoMap = "the sender has too many large messages under way"
+		target.WhyNoCMA = target.WhyNoMap
+		return target
+	case loan.Region == (wire.Key{}):
+		target.WhyNoMap = "the message does not lie in a region from Alloc that peers may read"
+	}
+	target.WhyNoCMA = p.remote.imports.WhyNoCMA()
+	return target
+}
+
 func (f *fetch) run(ctx context.Context) (route.Route, error) {
 	p := f.peer
 	if p.remote == nil {
@@ -72,10 +101,7 @@ func (f *fetch) run(ctx context.Context) (route.Route, error) {
 		}
 		return route.Self, f.copyWith(guarded{loan, transport.Memory{data}}, copyAloneUpTo)
 	}
-	if p.routes.Local && f.loan.Stamp == 0 {
-		f.target.WhyNoMap = "the sender has too many large messages under way"
-		f.target.WhyNoCMA = f.target.WhyNoMap
-	} else if p.routes.Local {
+	if p.routes.Local && f.loan.Stamp != 0 {
 		if mover, err := f.mapped(ctx); mover != nil || err != nil {
 			return route.Map, cmp.Or(err, f.copyWith(mover, copyAloneUpTo))
 		}
@@ -98,7 +124,6 @@ func (f *fetch) copyWith(mover transport.Mover, aloneUpTo int64) error {
 // mapped returns no Mover if the payload can't be mapped.
 func (f *fetch) mapped(ctx context.Context) (transport.Mover, error) {
 	if !f.peer.maps || f.loan.Region == (wire.Key{}) {
-		f.target.WhyNoMap = "the message does not lie in a region from Alloc that peers may read"
 		return nil, nil
 	}
 	imported, err := f.peer.remote.imports.ResolveOne(ctx, &f.loan.Region)

@@ -31,6 +31,7 @@ type remote struct {
 	exports   *grant.Exports
 	storeRuns *grant.StoreRuns
 	servers   servers
+	packets   lane.Answerer
 	// unpaid is the cost of notifications whose credit has not gone back, and read the part of that
 	// which the user has taken.
 	unpaid, read atomic.Int64
@@ -44,6 +45,7 @@ func newRemote(a *Agent, s *session.Session) *remote {
 	r.makeLanes()
 	r.exports = grant.NewExports(s, a.regions)
 	r.storeRuns = grant.NewStoreRuns(r.exports)
+	r.packets.Owner = grant.NewView(r.storeRuns)
 	r.peer.open(a.hub.NewChannel(r.peer.forChannel()))
 	return r
 }

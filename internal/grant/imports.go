@@ -106,6 +106,14 @@ func (m *Imports) ResolveOne(ctx context.Context, key *wire.Key) (*Import, error
 	return i, nil
 }
 
+// WhyNoCMA is empty unless shm/cma was tried and failed.
+func (m *Imports) WhyNoCMA() string {
+	if lease := m.leaser.known(0); lease != nil {
+		return lease.WhyNoCMA()
+	}
+	return ""
+}
+
 // LeaseAt returns a lease for shm/cma on memory of the peer's that is no region.
 func (m *Imports) LeaseAt(ctx context.Context, address uint64) (*shm.Lease, error) {
 	return m.leaser.leaseAt(ctx, address)

@@ -59,10 +59,15 @@ func (l *leaser) leaseAt(ctx context.Context, address uint64) (*shm.Lease, error
 			return nil, err
 		}
 	}
+	return l.known(address), nil
+}
+
+// known is leaseAt, or nil if the lane has not been tried.
+func (l *leaser) known(address uint64) *shm.Lease {
 	if borrower := l.borrower.Load(); borrower != nil {
-		return borrower.At(address), nil
+		return borrower.At(address)
 	}
-	return l.refused.Load(), nil
+	return l.refused.Load()
 }
 
 // refusal turns a failure, if any, into a lease that tells of it. A peer that has ended is no reason

@@ -17,8 +17,8 @@ type Peer struct {
 	Name string
 	// Context ends with the session.
 	Context context.Context
-	// SlowFetch says that a large message keeps goroutines busy on both sides.
-	SlowFetch bool
+	// Remote says that the link runs over TCP.
+	Remote bool
 	Services
 }
 
@@ -34,6 +34,12 @@ type Services interface {
 	Locate(data []byte) (region wire.Key, offset int64, holds *hold.Set)
 	// Fetch fills buf from the start of a payload that the peer has lent.
 	Fetch(ctx context.Context, ticket uint64, loan wire.Loan, buf []byte) error
+	// OneSided says whether Fetch is likely to need nothing of the peer. If not, the payload may be
+	// pulled over the link instead, and Pulled counts that.
+	OneSided(loan wire.Loan) bool
+	Pulled(loan wire.Loan)
+	// Answer carries out the peer's chunk, and appends a READ's bytes to answer.
+	Answer(request, answer []byte) ([]byte, error)
 	// Apply carries out the peer's atomic.
 	Apply(key wire.Key, a wire.Atomic) (old uint64, err error)
 }
@@ -56,7 +62,8 @@ type Channel struct {
 	ended   error
 	damaged bool
 	tags    ledger
-	// offers are the parcels whose senders wait, and calls the receives of answers.
+	// offers are the parcels whose senders wait, calls the receives of answers, and pulls those of pieces.
+	pulls   map[uint64]*receive
 	offers  map[uint64]*Parcel
 	calls   map[uint64]*receive
 	inboxes map[uint32]*inbox
@@ -71,7 +78,8 @@ type Channel struct {
 func (h *Hub) NewChannel(peer Peer) *Channel {
 	c := &Channel{
 		hub: h, peer: peer, id: h.lastChannel.Add(1), over: make(chan struct{}), tags: ledger{window: tagWindow},
-		offers: map[uint64]*Parcel{}, calls: map[uint64]*receive{}, inboxes: map[uint32]*inbox{}, streams: map[uint64]*Stream{},
+		offers: map[uint64]*Parcel{}, calls: map[uint64]*receive{}, pulls: map[uint64]*receive{},
+		inboxes: map[uint32]*inbox{}, streams: map[uint64]*Stream{},
 	}
 	c.out.init(c)
 	return c

@@ -66,8 +66,14 @@ func (c *Channel) apply(head wire.Head, word uint64, body []byte) error {
 		return c.callEnded(word, body)
 	case wire.PingRequest, wire.AtomicRequest, wire.StreamRequest:
 		return c.requested(kind, word, body)
+	case wire.ChunkRequest:
+		c.chunkRequested(number, word, body)
+	case wire.Pull:
+		return c.pulled(word, number, body)
+	case wire.Piece:
+		return c.piece(word, body)
 	case wire.Settled:
-		return c.settled(number == 1, word, body)
+		return c.settled(number, word, body)
 	case wire.Withdrawn:
 		if p := c.offers[word]; p != nil {
 			p.withdraw(ErrWithdrawn)

@@ -9,6 +9,10 @@ import (
 	"github.com/ferry/ferry/internal/wire"
 )
 
+// MaxPull is the most that a receive pulls over the link. More is worth the lanes, which copy less and
+// use several connections.
+const MaxPull = 4 << 20
+
 // large is a payload that is still at its sender.
 type large struct {
 	loan wire.Loan
@@ -34,18 +38,21 @@ func (l *large) unstage() {
 }
 
 // startFetch leaves the work to the receive's waiter if that is awake, since a wake-up takes as long
-// as copying a megabyte.
+// as copying a megabyte. A slow fetch overlaps better with the next on a goroutine of its own.
 func (r *receive) startFetch(p *Parcel) {
 	p.large.unstage()
 	r.parcel = p
-	r.fetching, p.large.stop = context.WithCancel(context.Background())
-	if r.signal.Roused = r.attended; !r.attended {
-		r.hub.driver.Later(r)
+	oneSided := p.info.From.peer.OneSided(p.large.loan)
+	if !oneSided && min(len(r.buf), p.info.Len) <= MaxPull {
+		r.startPull(p)
+		return
 	}
+	r.fetching, p.large.stop = context.WithCancel(context.Background())
+	if r.bulky = !oneSided; r.bulky || !r.attended {
+		go r.carryOut(context.Background())
+	}
+	r.signal.Roused = r.attended
 }
-
-// Run implements progress.Chore.
-func (r *receive) Run() { r.carryOut(context.Background()) }
 
 // carryOut fetches. Until it has the lock again, the parcel and the receive are its own to end.
 func (r *receive) carryOut(ctx context.Context) {
@@ -61,13 +68,21 @@ func (r *receive) carryOut(ctx context.Context) {
 	stop()
 	h.driver.Lock()
 	defer h.driver.Unlock()
-	r.parcel, r.fetching, p.large.stop = nil, nil, nil
+	r.conclude(err, ctx.Err())
+}
+
+// conclude follows a fetch or a pull. expired is the error of the waiter's context.
+func (r *receive) conclude(err, expired error) {
+	h, p := r.hub, r.parcel
+	r.parcel, r.fetching, p.large.stop, r.signal.Roused = nil, nil, nil, false
 	if err == nil {
-		r.end(p.deliver(buf))
+		r.end(p.deliver(r.buf))
 		return
 	}
-	p.judge(err)
-	aborted := cmp.Or(r.aborted, ctx.Err())
+	aborted := cmp.Or(r.aborted, expired)
+	if aborted == nil || !errors.Is(err, aborted) {
+		p.judge(err)
+	}
 	switch {
 	case p.gone != nil && !p.claimed && aborted == nil:
 		r.repost()

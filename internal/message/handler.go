@@ -1,13 +1,13 @@
 package message
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"runtime/debug"
-	"slices"
 
 	"github.com/ferry/ferry/internal/fault"
 	"github.com/ferry/ferry/internal/wire"
@@ -46,6 +46,8 @@ type Active struct {
 	inbox  *inbox
 	next   *Active
 	header []byte
+	// holder lends its buffer for a small payload, until the handler is given a copy to keep.
+	holder *Parcel
 	credit int
 	// call is not zero until the sender has been answered. replying says that Reply is at it.
 	call                     uint64
@@ -74,8 +76,8 @@ func (c *Channel) activeEnvelope(id uint32, body []byte) error {
 		return err
 	}
 	m := &Active{inbox: in, credit: cost, call: v.Call}
-	both := slices.Concat(v.Header, data)
-	m.claimed, m.header, m.data = true, slices.Clip(both[:len(v.Header)]), both[len(v.Header):]
+	m.claimed, m.header, m.holder = true, bytes.Clone(v.Header), c.hub.store.take(data)
+	m.data = m.holder.data
 	if err := c.register(&m.Parcel, uint64(id), &v); err != nil {
 		return err
 	}
@@ -150,8 +152,18 @@ func (m *Active) handle(handler Handler, inTurn bool) {
 // Header returns the header.
 func (m *Active) Header() []byte { return m.header }
 
-// Payload returns a small payload.
-func (m *Active) Payload() ([]byte, bool) { return m.data, !m.isLarge() }
+// Payload returns a small payload, unless the message was finished without a call for it.
+func (m *Active) Payload() ([]byte, bool) {
+	h := m.hub()
+	h.driver.Lock()
+	defer h.driver.Unlock()
+	if m.holder != nil && !m.isLarge() {
+		m.data = append([]byte{}, m.data...)
+		h.store.put(m.holder)
+		m.holder = nil
+	}
+	return m.data, !m.isLarge() && m.data != nil
+}
 
 // Keep lets the message outlive its handler.
 func (m *Active) Keep() {
@@ -174,7 +186,10 @@ func (m *Active) finish(failure error) {
 	m.finished, m.failure = true, cmp.Or(failure, m.failure)
 	m.abandon(failure)
 	m.endCall()
-	m.inbox.repay(m.credit)
+	if m.inbox.repay(m.credit); m.holder != nil {
+		m.hub().store.put(m.holder)
+		m.holder, m.data = nil, nil
+	}
 }
 
 // endCall tells a caller who has had no answer that none will come.

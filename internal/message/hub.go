@@ -13,6 +13,7 @@ import (
 	"github.com/ferry/ferry/internal/match"
 	"github.com/ferry/ferry/internal/progress"
 	"github.com/ferry/ferry/internal/transport"
+	"github.com/ferry/ferry/internal/wire"
 )
 
 // Hub is an agent's end of all its channels.
@@ -33,6 +34,7 @@ type Hub struct {
 	spareReceives spares[receive]
 	spareSends    spares[send]
 	store         parcelStore
+	answer        wire.Encoder
 }
 
 // Info describes a message.

@@ -46,6 +46,8 @@ type Loan struct {
 	// region is nil unless the payload lies in one that the receiver may map.
 	region *hold.Set
 	held   hold.Hold
+	// pieces is the answer to the latest pull.
+	pieces *send
 
 	mu       sync.RWMutex
 	data     []byte
@@ -84,6 +86,7 @@ func (l *Loan) publish(s *stamps, ticket uint64) wire.Loan {
 
 // recall returns when nothing in this process reads the payload, and no other would believe it.
 func (l *Loan) recall(s *stamps) {
+	l.stopPieces()
 	s.give(l.description.Stamp)
 	l.mu.Lock()
 	l.data, l.recalled = nil, true

@@ -5,6 +5,7 @@ import (
 
 	"github.com/ferry/ferry/internal/fault"
 	"github.com/ferry/ferry/internal/progress"
+	"github.com/ferry/ferry/internal/transport"
 )
 
 // An Op is a send or a receive that has to wait. Its results are set before its signal fires.
@@ -20,6 +21,10 @@ type Op struct {
 	// asks says that the peer has to act, whether or not its user is looking. bulky says that this
 	// takes the processors of both sides, so that polling would only be in the way.
 	asks, bulky bool
+	// puller is the peer that has to act on a pull.
+	puller *Channel
+	// interrupt is a second way to end the wait, and may be nil.
+	interrupt <-chan struct{}
 	// attended says that a waiter is polling, and could fetch a large message itself.
 	attended bool
 }
@@ -39,7 +44,7 @@ func (o *Op) end(info Info, err error) {
 // reset readies an operation for reuse. It keeps the signal's channel.
 func (o *Op) reset() {
 	o.signal.Reset()
-	o.channel, o.info, o.err, o.asks, o.bulky = nil, Info{}, nil, false, false
+	o.channel, o.info, o.err, o.asks, o.bulky, o.interrupt = nil, Info{}, nil, false, false, nil
 }
 
 // await returns when the operation has ended. It is given the hub's lock, and lets go of it.
@@ -48,10 +53,10 @@ func (o *Op) await(ctx context.Context) {
 	for !o.bulky && !o.attended {
 		o.attended = true
 		d.Spin(o.channel.expected(), &o.signal)
-		if o.attended = false; !o.signal.Roused {
+		roused := o.signal.Roused
+		if o.attended, o.signal.Roused = false, false; !roused || o.bulky {
 			break
 		}
-		o.signal.Roused = false
 		d.Unlock()
 		if o.kind.carryOut(ctx); o.signal.Fired() {
 			return
@@ -68,14 +73,20 @@ func (o *Op) await(ctx context.Context) {
 	case <-ctx.Done():
 		o.kind.abort(ctx.Err())
 		<-ended
+	case <-o.interrupt:
+		o.kind.abort(transport.ErrInterrupted)
+		<-ended
 	}
 }
 
 // watch is given the hub's lock, and lets go of it.
 func (o *Op) watch() <-chan struct{} {
-	ended := o.hub.driver.Watch(&o.signal)
-	if o.hub.driver.Unlock(); o.asks && !o.signal.Fired() {
-		o.channel.nudge()
+	ended, asked := o.hub.driver.Watch(&o.signal), o.puller
+	if o.asks {
+		asked = o.channel
+	}
+	if o.hub.driver.Unlock(); asked != nil && !o.signal.Fired() {
+		asked.nudge()
 	}
 	return ended
 }

@@ -34,10 +34,10 @@ type outbox struct {
 	ended   error
 	backlog wire.Encoder
 	ready   []*window
-	// answers has no limit, since each is for a call. streams are those that may still write.
-	requests, answers window
-	handlers          map[uint32]*window
-	streams           map[*window]struct{}
+	// answers and pieces have no limit, since each was asked for. streams may still write.
+	requests, answers, pieces window
+	handlers                  map[uint32]*window
+	streams                   map[*window]struct{}
 	// unsettled are the sends that have left, by ticket.
 	unsettled map[uint64]*send
 	stamps    stamps

@@ -32,6 +32,9 @@ type incoming struct {
 	parcel   *Parcel
 	fetching context.Context
 	aborted  error
+	// pull is set while it waits for pieces, of which pulled bytes have come.
+	pull   uint64
+	pulled int
 }
 
 func (h *Hub) newReceive(from *Channel, purpose purpose, buf []byte) *receive {
@@ -58,7 +61,7 @@ func (r *receive) pair(p *Parcel) {
 // fail ends a receive that has not ended, at once or when its fetch has stopped.
 func (r *receive) fail(cause error) {
 	switch {
-	case r.fetching != nil:
+	case r.parcel != nil:
 		if r.aborted == nil {
 			r.aborted = cause
 		}

@@ -44,6 +44,33 @@ func (c *Channel) Atomic(ctx context.Context, key *wire.Key, a *wire.Atomic) (ol
 	return old, err
 }
 
+// chunkCost is the size of a chunk that takes as much credit as a request without one.
+const chunkCost = 4 << 10
+
+// Ask has the peer carry out a small chunk. The wait also ends when interrupt closes.
+func (c *Channel) Ask(ctx context.Context, interrupt <-chan struct{}, request, answer []byte) error {
+	s := c.newRequest(wire.ChunkRequest)
+	s.cost += (len(request) + len(answer)) / chunkCost
+	s.data, s.answer, s.number, s.interrupt = request, answer, uint32(s.cost), interrupt
+	return s.run(ctx)
+}
+
+func (c *Channel) chunkRequested(credit uint32, ticket uint64, request []byte) {
+	answer := c.hub.answer[:0]
+	answer.Status(nil)
+	answer.U64(0)
+	answer, failure := c.peer.Answer(request, answer)
+	c.hub.answer = answer
+	c.hub.driver.Served()
+	c.out.mu.Lock()
+	defer c.out.mu.Unlock()
+	if failure != nil {
+		c.out.postStatus(wire.Settled, credit, ticket, failure, 0)
+	} else {
+		c.out.post(wire.Settled, credit, ticket, answer)
+	}
+}
+
 // Flush returns when the peer has applied every frame sent so far, and those of the messages that were
 // started without a wait.
 func (c *Channel) Flush(ctx context.Context) error {

@@ -34,6 +34,7 @@ type outgoing struct {
 	key    wire.Key
 	atomic wire.Atomic
 	result uint64
+	answer []byte
 	// order tells an active message from those that came after its handler was looked for.
 	order uint64
 }
@@ -53,15 +54,23 @@ func (s *send) enclose(data []byte, settled bool) (inline int) {
 		s.envelope.Ticket, s.asks = s.channel.tickets.Add(1), true
 	}
 	if large {
-		s.loan, s.data, s.bulky = s.channel.lend(s, data), nil, s.channel.peer.SlowFetch
+		s.loan, s.data, s.bulky = s.channel.lend(s, data), nil, s.channel.peer.Remote && len(data) > MaxPull
 	}
 	return len(s.data)
+}
+
+// pieceSize lets a ring's reader copy one piece as its writer copies the next ones.
+func (c *Channel) pieceSize() int {
+	if c.peer.Remote {
+		return wire.MaxInline
+	}
+	return 16 << 10
 }
 
 // emit puts the send's next frame on the link, if there is room. It is first in its window.
 func (s *send) emit() bool {
 	o := &s.channel.out
-	data, cost := s.data, s.cost
+	data, cost, number := s.data, s.cost, s.number
 	o.scratch = o.scratch[:0]
 	switch s.frame {
 	case 0:
@@ -71,9 +80,14 @@ func (s *send) emit() bool {
 		o.post(s.frame, 0, s.word, nil)
 		s.finish(nil)
 		return true
-	case wire.StreamData:
-		cost = min(len(data), s.window.credit, wire.MaxInline)
-		data = data[:cost]
+	case wire.StreamData, wire.Piece:
+		if s.frame == wire.StreamData {
+			data = data[:min(len(data), s.window.credit)]
+			cost = min(len(data), s.channel.pieceSize())
+		}
+		if len(data) > s.channel.pieceSize() {
+			data, number = data[:s.channel.pieceSize()], 1
+		}
 	case wire.AtomicRequest:
 		o.scratch.Key(s.key)
 		o.scratch.Atomic(&s.atomic)
@@ -83,13 +97,13 @@ func (s *send) emit() bool {
 		}
 		o.scratch.Envelope(&s.envelope)
 	}
-	if !o.put(wire.NewHead(s.frame, s.number, len(o.scratch)+len(data)), s.word, o.scratch, data) {
+	if !o.put(wire.NewHead(s.frame, number, len(o.scratch)+len(data)), s.word, o.scratch, data) {
 		return false
 	}
 	s.window.credit -= cost
 	o.unnudged = o.unnudged || s.asks || s.envelope.Call != 0
-	if s.frame == wire.StreamData {
-		if s.data, s.info.Len = s.data[cost:], s.info.Len+cost; len(s.data) > 0 {
+	if s.frame == wire.StreamData || s.frame == wire.Piece {
+		if s.data, s.info.Len = s.data[len(data):], s.info.Len+len(data); len(s.data) > 0 {
 			return true
 		}
 	}
@@ -112,7 +126,7 @@ func (s *send) finish(outcome error) {
 	if s.loan != nil {
 		s.loan.recall(&o.stamps)
 	}
-	s.finished, s.data, s.envelope.Header = true, nil, nil
+	s.finished, s.data, s.answer, s.envelope.Header = true, nil, nil, nil
 	s.end(s.info, outcome)
 }
 
@@ -185,18 +199,22 @@ func (s *send) start() (*Op, error) {
 }
 
 // settled ends a send with the peer's answer.
-func (c *Channel) settled(isRequest bool, ticket uint64, body []byte) error {
+func (c *Channel) settled(credit uint32, ticket uint64, body []byte) error {
 	d := wire.Decode(body)
 	failure, result := d.Status(), d.U64()
 	o := &c.out
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if s := o.unsettled[ticket]; s != nil && d.Err() == nil {
+		if failure == nil && len(d.Rest()) != len(s.answer) {
+			return wire.Malformed("an answer of %d bytes to a request for %d", len(d.Rest()), len(s.answer))
+		}
 		s.result = result
+		copy(s.answer, d.Rest())
 		s.finish(failure)
 	}
-	if isRequest {
-		o.grant(&o.requests, 1)
+	if credit > 0 {
+		o.grant(&o.requests, uint64(credit))
 	}
 	return d.Err()
 }

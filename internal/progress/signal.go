@@ -28,7 +28,10 @@ func (s *Signal) Fired() bool { return s.state.Load() == fired }
 func (s *Signal) Share() { s.shared, s.wake = true, nil }
 
 // Reset readies a signal that has fired. Its owner has received from the channel, if it asked for it.
-func (s *Signal) Reset() { s.state.Store(idle) }
+func (s *Signal) Reset() {
+	s.Roused = false
+	s.state.Store(idle)
+}
 
 // Fire ends the operation, once. The signal must not be touched after.
 func (d *Driver) Fire(s *Signal) {

@@ -19,9 +19,11 @@ type Mover interface {
 
 // Scratch is one thread's reusable memory.
 type Scratch struct {
-	Vector sys.Vector
-	Ranges []sys.RemoteRange
-	chunk  Chunk
+	Vector  sys.Vector
+	Ranges  []sys.RemoteRange
+	Packet  []byte
+	Payload Payload
+	chunk   Chunk
 }
 
 // Small says whether so little is quicker to copy than to hand to another thread.
@@ -107,6 +109,7 @@ func (p *Pool) takeScratch() *Scratch {
 
 func (p *Pool) putScratch(scratch *Scratch) {
 	scratch.Vector.Reset()
+	scratch.Payload.Memory = nil
 	if scratch.chunk.job = nil; len(p.spare) < 2*p.threads {
 		p.spare = append(p.spare, scratch)
 	}

@@ -13,22 +13,30 @@ const (
 	ActiveEnvelope
 	// AnswerEnvelope has the number of the call that it answers, and an Envelope.
 	AnswerEnvelope
-	// StreamData has a stream's number at the receiver, and bytes.
+	// StreamData has a stream's number at the receiver, and bytes. Piece has a Pull's number, and bytes.
+	// Their number is 1 if another frame follows at once.
 	StreamData
+	Piece
 	// The requests have a ticket as their word, and are Settled.
 	PingRequest
 	// AtomicRequest has a Key and an Atomic.
 	AtomicRequest
 	// StreamRequest has the stream's number at the receiver, and its name.
 	StreamRequest
+	// ChunkRequest has a lane's Request with all that follows it, and the credit that it took as its
+	// number. A READ's bytes follow the result.
+	ChunkRequest
 )
 
 // These never wait. Each is bounded by something that did.
 const (
-	// Settled has a ticket, a Status and a result. Its number is 1 if it answers a request.
+	// Settled has a ticket, a Status and a result. Its number is the credit of a request that it answers.
 	Settled LinkFrame = iota + 64
 	// Withdrawn has the ticket of a message that its sender has cancelled.
 	Withdrawn
+	// Pull has the ticket of a large message, how much of it to send as its number, and a number for
+	// the pieces.
+	Pull
 	// CallEnded has the number of a call that gets no AnswerEnvelope, and a Status.
 	CallEnded
 	// TagCredit has bytes of credit as its word.
@@ -79,6 +87,9 @@ func (h Head) Size() int { return int(h & (1<<24 - 1)) }
 
 // Kind returns the frame's kind.
 func (h Head) Kind() LinkFrame { return LinkFrame(h >> 24) }
+
+// More says that the sender puts another frame at once.
+func (h Head) More() bool { return (h.Kind() == StreamData || h.Kind() == Piece) && h.Number() == 1 }
 
 // Number returns what the frame's kind puts beside its word.
 func (h Head) Number() uint32 { return uint32(h >> 32) }

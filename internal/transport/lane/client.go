@@ -121,7 +121,7 @@ func (c *client) request(chunk *transport.Chunk) error {
 	_, alone := c.window.state()
 	f := flight{chunk: chunk, op: work.Op, bulk: work.Bulk, local: work.Local}
 	request := wire.Request{Op: f.op, Flags: c.flags(f), Slot: c.window.add(f), Run: work.Run}
-	head := c.encoder.request(request, chunk, work.Handles)
+	head := c.encoder.request(request, &chunk.Batch, work.Handles)
 	chunk.Leave()
 	if err := c.pipe.Write(head); err != nil {
 		return err

@@ -3,7 +3,7 @@ package lane
 import (
 	"slices"
 
-	"github.com/ferry/ferry/internal/transport"
+	"github.com/ferry/ferry/internal/plan"
 	"github.com/ferry/ferry/internal/wire"
 )
 
@@ -21,7 +21,7 @@ func (e *encoder) prompt() []byte {
 }
 
 // request returns bytes that are valid until the next call.
-func (e *encoder) request(r wire.Request, chunk *transport.Chunk, handles []wire.Handle) []byte {
+func (e *encoder) request(r wire.Request, chunk *plan.Batch, handles []wire.Handle) []byte {
 	if len(e.places) < len(handles) {
 		e.places = make([]uint32, len(handles))
 	}

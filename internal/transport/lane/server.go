@@ -6,7 +6,6 @@ import (
 	"sync"
 
 	"github.com/ferry/ferry/internal/fault"
-	"github.com/ferry/ferry/internal/memcopy"
 	"github.com/ferry/ferry/internal/transport"
 	"github.com/ferry/ferry/internal/wire"
 )
@@ -27,11 +26,10 @@ type Owner interface {
 // server is the owner's end of a lane. Its one goroutine applies chunks in memory itself, and hands
 // those for stores to others, which answer in any order.
 type server struct {
-	pipe    transport.Pipe
-	owner   Owner
-	body    []byte
-	handles []wire.Handle
-	extents []wire.Extent
+	pipe  transport.Pipe
+	owner Owner
+	body  []byte
+	chunk
 	payload transport.Payload
 
 	buffers    *transport.Buffers
@@ -66,11 +64,7 @@ func (s *server) next() error {
 	case request.Run != 0:
 		return s.stage(request)
 	}
-	memory, refusal := s.owner.Bind(request.Op, s.handles, s.extents)
-	s.payload = transport.Payload{
-		Cursor: memcopy.Cursor{Memory: memory, Extents: s.extents}, Guard: s.owner, Side: fault.Remote,
-		Bulk: request.Flags&wire.Bulk != 0, Left: int(request.Bytes), Err: refusal,
-	}
+	s.payload = s.bind(s.owner, request)
 	if request.Op == wire.Write {
 		if err := s.pipe.Receive(&s.payload); err != nil {
 			return err
@@ -87,29 +81,12 @@ func (s *server) readRequest() (wire.Request, error) {
 	if err != nil || request.Op == 0 {
 		return request, err
 	}
-	count := int(request.Extents)
-	size := count*wire.ExtentSize + int(request.Handles)*wire.HandleSize
+	size := tableSize(request)
 	s.body = slices.Grow(s.body[:0], size)[:size]
 	if err := s.pipe.Read(s.body); err != nil {
 		return request, err
 	}
-	s.extents = slices.Grow(s.extents[:0], count)[:count]
-	total := uint64(0)
-	for i := range s.extents {
-		x := wire.ParseExtent(s.body[i*wire.ExtentSize:])
-		if x.Region >= request.Handles || x.Len == 0 {
-			return request, wire.Malformed("an extent is empty or names no region")
-		}
-		s.extents[i], total = x, total+uint64(x.Len)
-	}
-	if total == 0 || total != uint64(request.Bytes) {
-		return request, wire.Malformed("a chunk's extents don't add up")
-	}
-	s.handles = s.handles[:0]
-	for d := wire.Decode(s.body[count*wire.ExtentSize:]); len(d.Rest()) > 0; {
-		s.handles = append(s.handles, wire.Handle(d.U64()))
-	}
-	return request, nil
+	return request, s.parse(request, s.body)
 }
 
 // respond sends a READ's bytes unless it has failed, and then the chunk's outcome.

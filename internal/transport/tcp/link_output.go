@@ -12,14 +12,14 @@ import (
 const (
 	// maxUnsent is what a link holds for a socket that is full, and maxUnacknowledged what it keeps
 	// for a peer that reads and doesn't say so.
-	maxUnsent         = 256 << 10
+	maxUnsent         = 512 << 10
 	maxUnacknowledged = 128 << 20
 	// A frame is part of a burst if burstFrom before it each followed the last within burstGap, and
 	// nobody has looked for an answer.
 	burstFrom = 2
 	burstGap  = 3 * time.Microsecond
-	// burstBytes are worth a system call of their own.
-	burstBytes = 32 << 10
+	// burstBytes are worth a system call of their own, and bulkBytes even if more are sure to follow.
+	burstBytes, bulkBytes = 32 << 10, 256 << 10
 	// hostsWordAfter is how long a closing link waits for the peer's word before its kernel's will do.
 	hostsWordAfter = 500 * time.Millisecond
 )
@@ -72,7 +72,9 @@ func (o *linkOutput) put(head wire.Head, word uint64, meta, data []byte) bool {
 	if o.buffer.LinkFrame(head, word, meta, data); head.Kind() != wire.LinkAck {
 		o.lastFrame = o.end()
 	}
-	if o.end()-o.posted >= burstBytes || !o.gathering.Load() && !o.startGathering() {
+	if unsent := o.end() - o.posted; head.More() && unsent < bulkBytes {
+		return true
+	} else if unsent >= burstBytes || !o.gathering.Load() && !o.startGathering() {
 		o.write()
 	}
 	return true
