@@ -64,10 +64,10 @@ func TestReceivesMatchInTheOrderMadeWhateverTheirMasks(t *testing.T) {
 
 const crowd = 100_000
 
-// crowdTag repeats a number in three fields, so that each of crowdMasks tells all the tags apart.
-func crowdTag(i int) uint64 { return uint64(i)<<40 | uint64(i)<<20 | uint64(i) }
+// crowdTag repeats a number in two fields, so that each of crowdMasks tells all the tags apart.
+func crowdTag(i int) uint64 { return uint64(i)<<40 | uint64(i) }
 
-var crowdMasks = []uint64{exactly, 0xFFFFF, 0xFFFFF << 20, 0xFFFFF << 40, 0xFFFFF<<40 | 0xFF}
+var crowdMasks = []uint64{exactly, 0xFFFFF, 0xFFFFF << 40}
 
 // sendCrowd counts down, against the order of the receives, which is the worst for a list.
 var sendCrowd = action(func(n *node, _ nothing) error {

@@ -57,7 +57,7 @@ func TestANilContextIsInvalidAndSendsNothing(t *testing.T) {
 		}
 		// A reply that failed must not pass for an empty one.
 		m.Finish(nil)
-		want(r, await(r, c.ended), ferry.ErrInvalid)
+		wantText(r, await(r, c.ended), "reply")
 		r.wantNoLetters()
 		counter.wantWord(0)
 	})

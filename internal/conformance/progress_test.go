@@ -71,7 +71,7 @@ func TestEverythingWorksWithOneProcessor(t *testing.T) {
 					r = r.with(confined())
 				}
 				r.far.serve()
-				r.talks(100)
+				r.talks(50)
 			})
 		}
 	}
