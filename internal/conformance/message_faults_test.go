@@ -10,30 +10,34 @@ import (
 )
 
 // shrunken returns a mapping of a file whose second half is gone.
-func (r *rig) shrunken() []byte {
+func (r *rig) shrunken(size int) []byte {
 	r.Helper()
-	a := r.near.make(spec{Medium: mappedFile, Size: mib})
-	resizeFile.on(r.near, resizing{a.Number, mib / 2})
+	a := r.near.make(spec{Medium: mappedFile, Size: int64(size)})
+	resizeFile.on(r.near, resizing{a.Number, int64(size / 2)})
 	a.model = nil
 	return a.backing().bytes
 }
 
 func TestALargeMessageFromAShrunkenMappingFailsItsSenderAlone(t *testing.T) {
 	onRoutes(t, allRoutes, func(r *rig) {
-		receive := startRecv.on(r.far, wish{1, exactly, mib})
-		err := r.peer().Send(r.ctx(), 1, r.shrunken())
-		want(r, err, ferry.ErrOutOfRange)
-		r.wantWholeOrNothing(letter{Tag: 1, Size: mib}, receive, err)
+		for _, size := range []int{mib, slow} {
+			receive := startRecv.on(r.far, wish{1, exactly, size})
+			err := r.peer().Send(r.ctx(), 1, r.shrunken(size))
+			want(r, err, ferry.ErrOutOfRange)
+			r.wantWholeOrNothing(letter{Tag: 1, Size: size}, receive, err)
+		}
 	})
 }
 
 func TestALargeMessageIntoAShrunkenMappingIsLeftForAnotherReceive(t *testing.T) {
 	onRoutes(t, allRoutes, func(r *rig) {
-		l := r.letter(1, mib)
-		r.far.queue(l)
-		want(r, errorOf(r.near.agent.Recv(r.ctx(), 1, exactly, r.shrunken())), ferry.ErrOutOfRange)
-		r.reversed().wantLetters(l)
-		r.reversed().wantNoLetters()
+		for _, size := range []int{mib, slow} {
+			l := r.letter(1, size)
+			r.far.queue(l)
+			want(r, errorOf(r.near.agent.Recv(r.ctx(), 1, exactly, r.shrunken(size))), ferry.ErrOutOfRange)
+			r.reversed().wantLetters(l)
+			r.reversed().wantNoLetters()
+		}
 	})
 }
 

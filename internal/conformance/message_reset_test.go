@@ -38,8 +38,8 @@ func TestSmallMessagesSurviveResetConnections(t *testing.T) {
 func TestLargeAndSynchronousMessagesSurviveResetConnections(t *testing.T) {
 	throughProxy(t, func(r *rig, proxy *proxy) {
 		r.warm()
-		r.underResets(proxy, []int{1, 100, 100 * kib, 3 * mib, 4*mib - kib}, func() {
-			letters := []letter{r.letter(1, 8).synchronous(), r.letter(2, 4*mib), r.letter(3, 8), r.letter(4, large)}
+		r.underResets(proxy, []int{1, 100, 100 * kib, 3 * mib, 5*mib + 100*kib}, func() {
+			letters := []letter{r.letter(1, 8).synchronous(), r.letter(2, 5*mib), r.letter(3, 8), r.letter(4, large)}
 			r.near.queue(letters...)
 			r.wantLetters(letters...)
 			r.wantNoLetters()

@@ -15,7 +15,7 @@ import (
 
 var edgeSizes = []int{
 	0, 1, 7, 8, 9, 47, 48, 49, 55, 56, 57, 63, 64, 65, 255, 256, 257, 4*kib - 1, 4 * kib, 4*kib + 1, 32*kib + 1,
-	largestSmall - 1, largestSmall, largestSmall + 1, 256*kib - 1, 256*kib + 1, mib - 1, mib, mib + 1, 5*mib + 3,
+	largestSmall - 1, largestSmall, largestSmall + 1, 256*kib - 1, 256*kib + 1, mib - 1, mib, mib + 1, 4 * mib, 4*mib + 1,
 }
 
 func TestMessagesOfEverySizeArriveWhole(t *testing.T) {

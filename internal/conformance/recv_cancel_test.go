@@ -14,6 +14,9 @@ import (
 // slow is a size whose fetch lasts long enough to be interrupted.
 const slow = 6 * mib
 
+// interruptedSizes alternate, since a middling message may travel in another way than a long one.
+var interruptedSizes = []int{slow, large, slow, mib, slow, large, slow, mib}
+
 func TestACancelledReceiveLosesNothing(t *testing.T) {
 	onRoutes(t, allRoutes, func(r *rig) {
 		for _, size := range bothSizes {
@@ -69,11 +72,11 @@ func TestDeadlinesThatRaceWithArrivalsLoseAndRepeatNothing(t *testing.T) {
 // interruptReceives cancels large receives at varying points, between calls to before and after.
 func (r *rig) interruptReceives(before, after func()) {
 	r.warm()
-	for round := range 6 {
-		first, second, into := r.letter(1, slow), r.letter(1, 8), newLanding(slow)
+	for round, size := range interruptedSizes {
+		first, second, into := r.letter(1, size), r.letter(1, 8), newLanding(size)
 		r.far.queue(first, second)
 		info, pending, err := r.near.agent.StartRecv(1, exactly, into.buf)
-		pauseFor(5 * round)
+		pauseFor(3 * round)
 		before()
 		if pending != nil {
 			info, err = pending.Wait(endedContext())
@@ -115,72 +118,4 @@ func TestACancelledFetchHandsItsMessageToTheNextReceive(t *testing.T) {
 		r.landed(into, l)(awaitPending(second))
 		r.reversed().wantNoLetters()
 	}, longTimeout)
-}
-
-// wantWholeOrNothing follows a send that has ended with that outcome by a short one. The far party's
-// posted receive gets one of the two, and a torn message is neither.
-func (r *rig) wantWholeOrNothing(l letter, receive int, outcome error) {
-	r.Helper()
-	next := r.letter(l.Tag, 8)
-	sendLetters.on(r.near, []letter{next})
-	if got := awaitRecv.on(r.far, receive); outcome == nil || got.Len != next.Size {
-		r.near.wantDelivery(got, l, l.Size)
-		r.wantLetters(next)
-	} else {
-		r.near.wantDelivery(got, next, l.Size)
-	}
-	r.wantNoLetters()
-}
-
-// interruptSends cancels large sends at varying points, and spoils their bytes before it calls after.
-func (r *rig) interruptSends(before, after func()) {
-	r.warm()
-	for round := range 6 {
-		l := r.letter(1, slow)
-		receive := startRecv.on(r.far, wish{1, exactly, slow})
-		number := startSend.on(r.near, l)
-		pauseFor(5 * round)
-		before()
-		_, err := cancelSend.try(r.near, number)
-		wantEither(r, err, nil, context.Canceled)
-		after()
-		r.wantWholeOrNothing(l, receive, err)
-	}
-}
-
-func TestACancelledSendIsNeverDeliveredTorn(t *testing.T) {
-	onRoutes(t, allRoutes, func(r *rig) { r.interruptSends(func() {}, func() {}) })
-}
-
-func TestCancellingASendNeedsNothingOfAStoppedReceiver(t *testing.T) {
-	onRoutes(t, peerRoutes, func(r *rig) { r.interruptSends(r.far.stop, r.far.resume) }, longTimeout)
-}
-
-// The receiver learns of the message only when its bytes are gone.
-func TestASendThatExpiresBeforeItsReceiverWakesIsNotDelivered(t *testing.T) {
-	onRoutes(t, peerRoutes, func(r *rig) {
-		r.warm()
-		l := r.letter(1, large)
-		receive, data := startRecv.on(r.far, wish{1, exactly, large}), r.near.written(l)
-		r.far.stop()
-		err := r.peer().Send(within(r.T, moment), 1, data)
-		want(r, err, context.DeadlineExceeded)
-		fillWithPoison(data)
-		r.far.resume()
-		r.wantWholeOrNothing(l, receive, err)
-	}, longTimeout)
-}
-
-func TestASmallSendThatFailsNeverArrives(t *testing.T) {
-	onRoutes(t, allRoutes, func(r *rig) {
-		for range 2 { // on a cold session and on a warm one
-			l := r.letter(1, 8)
-			if err := r.peer().Send(endedContext(), 1, l.bytes()); !errors.Is(err, context.Canceled) {
-				must(r, err)
-				r.wantLetters(l)
-			}
-			r.passEarly(r.letter(1, 8), 8)
-		}
-		r.wantNoLetters()
-	})
 }
