@@ -3,9 +3,8 @@
 package atomics
 
 import (
-	"runtime/debug"
-
 	"github.com/ferry/ferry/internal/fault"
+	"github.com/ferry/ferry/internal/memcopy"
 	"github.com/ferry/ferry/internal/sys"
 	"github.com/ferry/ferry/internal/wire"
 )
@@ -58,14 +57,8 @@ func result(old uint64, a *wire.Atomic) uint64 {
 
 // ApplyGuarded is Apply for memory whose mapping may have shrunk, or be read-only.
 func ApplyGuarded(memory []byte, a *wire.Atomic) (old uint64, err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if cause := recover(); cause != nil {
-			if _, isFault := cause.(interface{ Addr() uintptr }); !isFault {
-				panic(cause)
-			}
-			err = fault.Unmapped(fault.Remote, 0, a.Offset)
-		}
-	}()
-	return Apply(memory, a)
+	if memcopy.Faults(func() { old, err = Apply(memory, a) }) {
+		return 0, fault.Unmapped(fault.Remote, 0, a.Offset)
+	}
+	return old, err
 }

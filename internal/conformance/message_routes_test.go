@@ -100,9 +100,9 @@ func TestClosingTheRegionOfACancelledSendSparesTheReceiver(t *testing.T) {
 	})
 }
 
-// On this route the receiver reads the region itself, and closed means revoked.
+// Closing unmaps the memory, and on shm/map the receiver reads the region itself.
 func TestClosingARegionEndsTheSendsFromIt(t *testing.T) {
-	onRoutes(t, []route{mapRoute}, func(r *rig) {
+	onRoutes(t, allRoutes, func(r *rig) {
 		r.warm()
 		for round := range 6 {
 			source := r.near.make(spec{Medium: allocated, Size: 4 * mib})

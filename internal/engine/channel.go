@@ -36,12 +36,14 @@ func (s services) Fail(why error) {
 
 // Locate implements message.Services.
 func (s services) Locate(data []byte) (wire.Key, int64, *hold.Set) {
-	if s.maps {
-		if r, offset := s.agent.regions.Around(data); r != nil {
-			return r.Key(), offset, &r.Holds
-		}
+	switch r, offset := s.agent.regions.Around(data); {
+	case r == nil:
+		return wire.Key{}, 0, nil
+	case s.maps && r.Mappable():
+		return r.Key(), offset, &r.Holds
+	default:
+		return wire.Key{}, 0, &r.Holds
 	}
-	return wire.Key{}, 0, nil
 }
 
 // Answer implements message.Services.

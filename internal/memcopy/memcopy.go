@@ -63,19 +63,35 @@ func catch(panicOnFault bool, mode Mode, dst, src *Cursor, fault **Fault) {
 	if mode == Streamed {
 		fence()
 	}
-	r := recover()
-	if r == nil {
+	address, faulted := faultAddress(recover())
+	if !faulted {
 		return
 	}
-	at, ok := r.(interface{ Addr() uintptr })
-	if !ok {
-		panic(r)
-	}
-	if extent := src.find(at.Addr()); extent >= 0 {
+	if extent := src.find(address); extent >= 0 {
 		*fault = &Fault{Extent: extent, Source: true}
 	} else {
-		*fault = &Fault{Extent: max(dst.find(at.Addr()), 0)}
+		*fault = &Fault{Extent: max(dst.find(address), 0)}
 	}
+}
+
+// Faults runs work, and says whether a memory fault has ended it.
+func Faults(work func()) (faulted bool) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() { _, faulted = faultAddress(recover()) }()
+	work()
+	return false
+}
+
+// faultAddress takes what recover gave, and panics again if that is no memory fault.
+func faultAddress(recovered any) (address uintptr, faulted bool) {
+	if recovered == nil {
+		return 0, false
+	}
+	at, ok := recovered.(interface{ Addr() uintptr })
+	if !ok {
+		panic(recovered)
+	}
+	return at.Addr(), true
 }
 
 // Pairs copies each extent in src to the one in dst, which has the same length.

@@ -30,7 +30,8 @@ type Services interface {
 	Nudge()
 	// Fail loses the peer.
 	Fail(why error)
-	// Locate returns the mappable region that data lies in, and its holds; or nil.
+	// Locate returns the holds of the region from Alloc that data lies in, or nil; and the place, if the
+	// peer may map it.
 	Locate(data []byte) (region wire.Key, offset int64, holds *hold.Set)
 	// Fetch fills buf from the start of a payload that the peer has lent.
 	Fetch(ctx context.Context, ticket uint64, loan wire.Loan, buf []byte) error

@@ -43,7 +43,7 @@ func (s *stamps) give(index uint32) {
 type Loan struct {
 	send        *send
 	description wire.Loan
-	// region is nil unless the payload lies in one that the receiver may map.
+	// region is nil unless the payload lies in one from Alloc.
 	region *hold.Set
 	held   hold.Hold
 	// pieces is the answer to the latest pull.

@@ -131,15 +131,17 @@ func (o *outbox) grant(w *window, credit uint64) {
 
 // pump sends until the link is full.
 func (o *outbox) pump() {
-	o.clear = false
-	for len(o.backlog) > 0 {
-		head, word := wire.ParseLinkHeader(o.backlog)
-		if !o.put(head, word, nil, o.backlog[wire.LinkHeader:][:head.Size()]) {
-			return
+	for o.clear = false; len(o.backlog) > 0 || len(o.ready) > 0; {
+		if len(o.backlog) > 0 {
+			head, word := wire.ParseLinkHeader(o.backlog)
+			if !o.put(head, word, nil, o.backlog[wire.LinkHeader:][:head.Size()]) {
+				return
+			}
+			if o.backlog = o.backlog[wire.LinkHeader+head.Size():]; len(o.backlog) == 0 {
+				o.backlog = nil
+			}
+			continue
 		}
-		o.backlog = o.backlog[wire.LinkHeader+head.Size():]
-	}
-	for o.backlog = nil; len(o.ready) > 0; {
 		w := o.ready[0]
 		if w.open() && !w.first.emit() {
 			return

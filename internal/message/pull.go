@@ -3,6 +3,8 @@ package message
 import (
 	"cmp"
 
+	"github.com/ferry/ferry/internal/fault"
+	"github.com/ferry/ferry/internal/memcopy"
 	"github.com/ferry/ferry/internal/wire"
 )
 
@@ -40,7 +42,9 @@ func (c *Channel) piece(pull uint64, data []byte) error {
 	if len(data) > len(rest) {
 		return wire.Malformed("a piece runs past the end of its message")
 	}
-	if r.pulled += copy(rest, data); len(data) == len(rest) {
+	if memcopy.Faults(func() { copy(rest, data) }) {
+		r.endPull(fault.Unmapped(fault.Local, 0, int64(r.pulled)))
+	} else if r.pulled += len(data); len(data) == len(rest) {
 		c.peer.Pulled(r.parcel.large.loan)
 		r.endPull(nil)
 	}
@@ -63,10 +67,20 @@ func (c *Channel) pulled(ticket uint64, size uint32, body []byte) error {
 	}
 	s.loan.stopPieces()
 	s.loan.pieces = c.newSend(&o.pieces, wire.Piece, pull)
-	s.loan.pieces.data = s.loan.data[:size]
+	s.loan.pieces.data, s.loan.pieces.whole = s.loan.data[:size], s
 	o.submit(s.loan.pieces)
 	c.hub.driver.Served()
 	return nil
+}
+
+// emitPiece withdraws the message if its memory faults.
+func (s *send) emitPiece() (emitted bool) {
+	if memcopy.Faults(func() { emitted = s.emitPart(len(s.data)) }) {
+		s.channel.out.post(wire.Withdrawn, 0, s.whole.envelope.Ticket, nil)
+		s.whole.finish(fault.Unmapped(fault.Local, 0, int64(s.info.Len)))
+		return true
+	}
+	return emitted
 }
 
 func (l *Loan) stopPieces() {

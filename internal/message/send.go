@@ -30,6 +30,8 @@ type outgoing struct {
 	// envelope is for the kinds that have one. Its ticket, if any, keeps the send unsettled.
 	envelope wire.Envelope
 	loan     *Loan
+	// whole is the send of which this one has the pieces.
+	whole *send
 	// A request's body is data, or else the key and the atomic. It ends with a result.
 	key    wire.Key
 	atomic wire.Atomic
@@ -59,18 +61,32 @@ func (s *send) enclose(data []byte, settled bool) (inline int) {
 	return len(s.data)
 }
 
-// pieceSize lets a ring's reader copy one piece as its writer copies the next ones.
-func (c *Channel) pieceSize() int {
-	if c.peer.Remote {
-		return wire.MaxInline
+// ringPart lets a ring's reader copy one part as its writer copies the next ones.
+const ringPart = 16 << 10
+
+// emitPart is emit for data that takes several frames, of which limit bytes may leave now.
+func (s *send) emitPart(limit int) bool {
+	size, more := wire.MaxInline, uint32(0)
+	if !s.channel.peer.Remote {
+		size = ringPart
 	}
-	return 16 << 10
+	part := s.data[:min(len(s.data), limit)]
+	if len(part) > size {
+		part, more = part[:size], 1
+	}
+	if !s.channel.out.put(wire.NewHead(s.frame, more, len(part)), s.word, nil, part) {
+		return false
+	}
+	s.window.credit -= s.cost * len(part)
+	if s.data, s.info.Len = s.data[len(part):], s.info.Len+len(part); len(s.data) == 0 {
+		s.finish(nil)
+	}
+	return true
 }
 
 // emit puts the send's next frame on the link, if there is room. It is first in its window.
 func (s *send) emit() bool {
 	o := &s.channel.out
-	data, cost, number := s.data, s.cost, s.number
 	o.scratch = o.scratch[:0]
 	switch s.frame {
 	case 0:
@@ -80,14 +96,10 @@ func (s *send) emit() bool {
 		o.post(s.frame, 0, s.word, nil)
 		s.finish(nil)
 		return true
-	case wire.StreamData, wire.Piece:
-		if s.frame == wire.StreamData {
-			data = data[:min(len(data), s.window.credit)]
-			cost = min(len(data), s.channel.pieceSize())
-		}
-		if len(data) > s.channel.pieceSize() {
-			data, number = data[:s.channel.pieceSize()], 1
-		}
+	case wire.StreamData:
+		return s.emitPart(s.window.credit)
+	case wire.Piece:
+		return s.emitPiece()
 	case wire.AtomicRequest:
 		o.scratch.Key(s.key)
 		o.scratch.Atomic(&s.atomic)
@@ -97,16 +109,11 @@ func (s *send) emit() bool {
 		}
 		o.scratch.Envelope(&s.envelope)
 	}
-	if !o.put(wire.NewHead(s.frame, number, len(o.scratch)+len(data)), s.word, o.scratch, data) {
+	if !o.put(wire.NewHead(s.frame, s.number, len(o.scratch)+len(s.data)), s.word, o.scratch, s.data) {
 		return false
 	}
-	s.window.credit -= cost
+	s.window.credit -= s.cost
 	o.unnudged = o.unnudged || s.asks || s.envelope.Call != 0
-	if s.frame == wire.StreamData || s.frame == wire.Piece {
-		if s.data, s.info.Len = s.data[len(data):], s.info.Len+len(data); len(s.data) > 0 {
-			return true
-		}
-	}
 	if s.envelope.Ticket == 0 {
 		s.finish(nil)
 	} else {

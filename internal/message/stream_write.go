@@ -13,7 +13,7 @@ import (
 func (s *Stream) submitWrite(data []byte) *send {
 	c := s.channel
 	w := c.newSend(&s.window, wire.StreamData, s.peersID())
-	w.data, w.cost = data, 1 // any credit lets a part of it go
+	w.data, w.cost = data, 1 // for each byte
 	c.out.mu.Lock()
 	defer c.unlock()
 	switch refusal := cmp.Or(s.window.refusal, c.lost()); {

@@ -8,19 +8,18 @@ import (
 	"github.com/ferry/ferry/internal/wire"
 )
 
-// byAddress are the open regions that peers may map. Their memory never overlaps.
+// byAddress are the open regions from Alloc. Their memory never overlaps.
 type byAddress []*Region
 
-func (r *Region) mappable() bool {
-	return r.File != nil && r.key.Prot&wire.RemoteRead != 0 && len(r.Memory) > 0
-}
+// Mappable says whether a peer on this host may map the region.
+func (r *Region) Mappable() bool { return r.File != nil && r.key.Prot&wire.RemoteRead != 0 }
 
 func (b byAddress) search(memory []byte) (int, bool) {
 	return slices.BinarySearchFunc(b, sys.Address(memory), func(r *Region, at uintptr) int { return cmp.Compare(sys.Address(r.Memory), at) })
 }
 
 func (b *byAddress) add(r *Region) {
-	if r.mappable() {
+	if r.mapping != nil && len(r.Memory) > 0 {
 		i, _ := b.search(r.Memory)
 		*b = slices.Insert(*b, i, r)
 	}
@@ -32,18 +31,18 @@ func (b *byAddress) remove(r *Region) {
 	}
 }
 
-// Around returns the open region that holds all of data and that peers may map, or nil.
+// Around returns the open region from Alloc that holds all of data, or nil.
 func (t *Table) Around(data []byte) (r *Region, offset int64) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	i, found := t.mappable.search(data)
+	i, found := t.allocated.search(data)
 	if !found {
 		i--
 	}
 	if i < 0 {
 		return nil, 0
 	}
-	r = t.mappable[i]
+	r = t.allocated[i]
 	if offset := sys.Address(data) - sys.Address(r.Memory); offset+uintptr(len(data)) <= uintptr(len(r.Memory)) {
 		return r, int64(offset)
 	}

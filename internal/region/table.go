@@ -27,10 +27,10 @@ type Table struct {
 	locks  locks
 	shared atomic.Int64
 
-	mu       sync.RWMutex
-	byKey    map[wire.Key]*Region
-	byName   map[string]*Region
-	mappable byAddress
+	mu        sync.RWMutex
+	byKey     map[wire.Key]*Region
+	byName    map[string]*Region
+	allocated byAddress
 	// draining are revoked, and still held.
 	draining map[*Region]struct{}
 	// symmetric names stay used: the same key for new memory would defeat revocation.
@@ -150,7 +150,7 @@ func (t *Table) insert(r *Region, o Options) error {
 	if r.File != nil {
 		t.shared.Add(1)
 	}
-	t.mappable.add(r)
+	t.allocated.add(r)
 	t.last++
 	r.handle, t.byKey[r.key] = t.last, r
 	if o.Name != "" {
@@ -167,7 +167,7 @@ func (t *Table) withdraw(r *Region) {
 	defer t.mu.Unlock()
 	delete(t.byKey, r.key)
 	delete(t.byName, r.name)
-	t.mappable.remove(r)
+	t.allocated.remove(r)
 	t.draining[r] = struct{}{}
 }
 

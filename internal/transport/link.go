@@ -6,7 +6,8 @@ import "github.com/ferry/ferry/internal/wire"
 // blocks, so whoever waits for a frame can poll for it. One goroutine at a time sends, one at a time
 // receives, and one is in Wait.
 type Link interface {
-	// Put sends a frame whose body is meta and then data, unless there is no room.
+	// Put sends a frame whose body is meta and then data, unless there is no room. A memory fault in
+	// data leaves the link as it was.
 	Put(head wire.Head, word uint64, meta, data []byte) bool
 	// WantRoom makes Wait return when there is more. Try Put again after it.
 	WantRoom()

@@ -24,8 +24,8 @@ type Loop struct {
 // Put implements Link.
 func (l *Loop) Put(head wire.Head, word uint64, meta, data []byte) bool {
 	l.mu.Lock()
+	defer l.mu.Unlock()
 	l.out.LinkFrame(head, word, meta, data)
-	l.mu.Unlock()
 	l.Sent()
 	return true
 }

@@ -131,14 +131,14 @@ func (l *Link) Put(head wire.Head, word uint64, meta, data []byte) bool {
 		return false
 	}
 	at = o.position % linkBytes
-	o.position += size
-	binary.LittleEndian.PutUint64(o.data[o.position%linkBytes:], 0)
+	binary.LittleEndian.PutUint64(o.data[(at+size)%linkBytes:], 0)
 	frame := o.data[at+8:]
 	if len(meta) > 0 {
 		copy(frame[8:], meta)
 	}
 	copy(frame[8+len(meta):], data)
 	binary.LittleEndian.PutUint64(frame, word)
+	o.position += size
 	sys.Publish()
 	announce(&o.heads[at/8], uint64(head))
 	if o.readerWaits.Load() != 0 {
