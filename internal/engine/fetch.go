@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -15,11 +14,8 @@ import (
 	"github.com/ferry/ferry/internal/wire"
 )
 
-// Up to these sizes the receiver copies by itself, since waking the copy threads would take longer.
-const (
-	copyAloneUpTo = 4 << 20
-	cmaAloneUpTo  = 512 << 10
-)
+// aloneUpTo is how much the receiver copies by itself, since waking the copy threads would take longer.
+const aloneUpTo = 2 << 20
 
 // fetch reads a large message from its sender, as a READ of one block.
 type fetch struct {
@@ -99,11 +95,14 @@ func (f *fetch) run(ctx context.Context) (route.Route, error) {
 		if err != nil {
 			return route.Self, err
 		}
-		return route.Self, f.copyWith(guarded{loan, transport.Memory{data}}, copyAloneUpTo)
+		return route.Self, f.copyWith(guarded{loan, transport.Memory{data}})
 	}
 	if p.routes.Local && f.loan.Stamp != 0 {
 		if mover, err := f.mapped(ctx); mover != nil || err != nil {
-			return route.Map, cmp.Or(err, f.copyWith(mover, copyAloneUpTo))
+			if err == nil {
+				err = f.copyWith(mover)
+			}
+			return route.Map, err
 		}
 		if tried, err := f.across(ctx); tried {
 			return route.CMA, err
@@ -113,10 +112,7 @@ func (f *fetch) run(ctx context.Context) (route.Route, error) {
 	return p.routes.ForMessages(), p.remote.loanLanes.Carry(&f.job)
 }
 
-func (f *fetch) copyWith(mover transport.Mover, aloneUpTo int64) error {
-	if mover == nil {
-		return nil
-	}
+func (f *fetch) copyWith(mover transport.Mover) error {
 	f.job.Mover, f.job.Alone = mover, f.job.Bytes() <= aloneUpTo
 	return f.peer.agent.copiers.Carry(&f.job)
 }
@@ -156,7 +152,7 @@ func (f *fetch) across(ctx context.Context) (tried bool, err error) {
 		return false, nil
 	}
 	f.job.ChunkBytes = shm.CMAChunk(f.job.Bytes())
-	err = f.copyWith(shm.Unmarked(lease), cmaAloneUpTo)
+	err = f.copyWith(shm.Unmarked(lease))
 	f.target.WhyNoCMA = lease.WhyNoCMA()
 	return !errors.Is(err, shm.ErrNoMoreCMA), err
 }

@@ -48,11 +48,17 @@ func (r *receive) startFetch(p *Parcel) {
 		return
 	}
 	r.fetching, p.large.stop = context.WithCancel(context.Background())
-	if r.bulky = !oneSided; r.bulky || !r.attended {
-		go r.carryOut(context.Background())
+	if r.bulky, r.signal.Roused = !oneSided, r.attended; r.bulky {
+		go r.Run()
+	} else if !r.attended {
+		r.hub.driver.Defer(r)
 	}
-	r.signal.Roused = r.attended
 }
+
+// Run implements progress.Chore.
+func (r *receive) Run() { r.carryOut(context.Background()) }
+
+func (r *receive) reclaim() bool { return r.fetching != nil && r.hub.driver.Reclaim(r) }
 
 // carryOut fetches. Until it has the lock again, the parcel and the receive are its own to end.
 func (r *receive) carryOut(ctx context.Context) {

@@ -34,6 +34,8 @@ type opKind interface {
 	abort(cause error)
 	// carryOut does the work for which the signal was roused.
 	carryOut(ctx context.Context)
+	// reclaim says whether there is such work that no goroutine has been started for.
+	reclaim() bool
 }
 
 func (o *Op) end(info Info, err error) {
@@ -51,7 +53,7 @@ func (o *Op) reset() {
 func (o *Op) await(ctx context.Context) {
 	d := &o.hub.driver
 	for !o.bulky && !o.attended {
-		o.attended = true
+		o.attended, o.signal.Roused = true, o.signal.Roused || o.kind.reclaim()
 		d.Spin(o.channel.expected(), &o.signal)
 		roused := o.signal.Roused
 		if o.attended, o.signal.Roused = false, false; !roused || o.bulky {
@@ -113,6 +115,7 @@ func (o *Op) Poll() bool {
 	if !o.signal.Fired() {
 		o.hub.driver.Lock()
 		o.hub.driver.Look(o.channel.expected(), o.signal.Fired)
+		o.hub.driver.StartDeferred()
 		o.hub.driver.Unlock()
 	}
 	return o.signal.Fired()

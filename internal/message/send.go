@@ -154,6 +154,7 @@ func (s *send) abort(cause error) {
 }
 
 func (*send) carryOut(context.Context) {}
+func (*send) reclaim() bool            { return false }
 
 func (s *send) submit() {
 	s.channel.out.mu.Lock()

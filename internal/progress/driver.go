@@ -64,6 +64,7 @@ type Driver struct {
 	spinning
 	reviews
 	serving
+	deferred
 }
 
 // Init readies a driver. local is the agent's link to itself.
@@ -132,6 +133,7 @@ func (d *Driver) Remove(l *Line) {
 	}
 	if len(d.all) == 0 {
 		d.stopReviews()
+		d.StartDeferred()
 	}
 }
 

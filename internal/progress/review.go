@@ -92,7 +92,8 @@ func (d *Driver) review() {
 		l.applied = 0
 		return (unvisited || quiet) && d.cool(l)
 	})
-	if d.reviewing = len(d.all) > 0 && (len(d.hot) > 0 || d.visits > 0); d.reviewing {
+	d.reviewDeferred()
+	if d.reviewing = len(d.all) > 0 && (len(d.hot) > 0 || d.visits > 0 || len(d.held) > 0); d.reviewing {
 		d.scheduleReview()
 	}
 	d.looping, d.visits, d.alone = d.visits >= loopVisits, 0, runtime.GOMAXPROCS(0) == 1

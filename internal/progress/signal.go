@@ -53,7 +53,7 @@ func (s *Signal) notify() {
 // Watch returns a channel that is ready once the signal has fired. It needs the lock, and from the
 // Unlock on the links are read without the caller's help.
 func (d *Driver) Watch(s *Signal) <-chan struct{} {
-	if s.wake == nil {
+	if d.StartDeferred(); s.wake == nil {
 		s.wake = make(chan struct{}, 1)
 	} else if s.shared {
 		return s.wake

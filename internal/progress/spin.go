@@ -177,6 +177,7 @@ func (d *Driver) spin(s *Signal, background bool) {
 			d.budget = longestSpin
 			break
 		}
+		d.StartDeferred()
 		now := d.now()
 		if d.noteTime(now); worked && (background || now-began < longestWork) {
 			start, yielded, d.budget = now, now, longestSpin

@@ -108,7 +108,8 @@ func (l *Link) Put(head wire.Head, word uint64, meta, data []byte) bool {
 	return l.out.put(head, word, meta, data)
 }
 
-// WantRoom implements transport.Link. A socket that is full is watched already.
+// WantRoom implements transport.Link. A socket that is full is watched already, and an
+// acknowledgement is a frame.
 func (*Link) WantRoom() {}
 
 // missing returns how many bytes the first frame still lacks.

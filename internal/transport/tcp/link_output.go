@@ -14,6 +14,8 @@ const (
 	// for a peer that reads and doesn't say so.
 	maxUnsent         = 512 << 10
 	maxUnacknowledged = 128 << 20
+	// maxPieces bounds the pulled bytes under way, so that they stay in the caches and hold up little.
+	maxPieces = 1 << 20
 	// A frame is part of a burst if burstFrom before it each followed the last within burstGap, and
 	// nobody has looked for an answer.
 	burstFrom = 2
@@ -31,9 +33,9 @@ const (
 type linkOutput struct {
 	mu     sync.Mutex
 	socket socket
-	// buffer holds the stream from offset base on. Only acknowledgements follow lastFrame.
-	buffer                         wire.Encoder
-	base, acked, posted, lastFrame uint64
+	history
+	// Only acknowledgements follow lastFrame.
+	acked, posted, lastFrame uint64
 	// full says that the socket is watched for room.
 	full bool
 
@@ -60,19 +62,20 @@ func (o *linkOutput) init() {
 	}
 }
 
-func (o *linkOutput) end() uint64 { return o.base + uint64(len(o.buffer)) }
-
 func (o *linkOutput) put(head wire.Head, word uint64, meta, data []byte) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if head.Kind().Waits() && o.end()-o.posted >= maxUnsent || len(o.buffer) > maxUnacknowledged {
+	if head.Kind().Waits() && o.end-o.posted >= maxUnsent || o.end-o.acked > maxUnacknowledged {
+		return false
+	}
+	if head.Kind() == wire.Piece && o.end-o.acked >= maxPieces {
 		return false
 	}
 	sys.Publish()
-	if o.buffer.LinkFrame(head, word, meta, data); head.Kind() != wire.LinkAck {
-		o.lastFrame = o.end()
+	if o.add(head, word, meta, data); head.Kind() != wire.LinkAck {
+		o.lastFrame = o.end
 	}
-	if unsent := o.end() - o.posted; head.More() && unsent < bulkBytes {
+	if unsent := o.end - o.posted; head.More() && unsent < bulkBytes {
 		return true
 	} else if unsent >= burstBytes || !o.gathering.Load() && !o.startGathering() {
 		o.write()
@@ -99,11 +102,15 @@ func (o *linkOutput) write() {
 	if o.gathering.Load() {
 		o.gathering.Store(false)
 	}
-	if o.socket == nil || o.full || o.posted == o.end() {
+	if o.socket == nil || o.full || o.posted == o.end {
 		return
 	}
-	o.posted += uint64(o.socket.Write(o.buffer[o.posted-o.base:]))
-	if o.full = o.posted < o.end(); o.full {
+	for !o.full && o.posted < o.end {
+		unsent := o.from(o.posted)
+		n := o.socket.Write(unsent)
+		o.posted, o.full = o.posted+uint64(n), n < len(unsent)
+	}
+	if o.full {
 		o.socket.Watch(sys.Writable, true)
 	}
 	o.lastWrite = time.Since(o.born)
@@ -133,24 +140,22 @@ func (o *linkOutput) retry() {
 func (o *linkOutput) acknowledged(upTo uint64) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.forget(upTo)
+	return o.accept(upTo)
 }
 
-func (o *linkOutput) forget(upTo uint64) bool {
+func (o *linkOutput) accept(upTo uint64) bool {
 	if upTo > o.posted {
 		return false
 	}
 	o.acked = max(o.acked, upTo)
-	if done := o.acked - o.base; done >= uint64(len(o.buffer))/2 {
-		o.buffer, o.base = append(o.buffer[:0], o.buffer[done:]...), o.acked
-	}
+	o.forget(o.acked)
 	return true
 }
 
 func (o *linkOutput) attach(s socket, received uint64) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if received < o.acked || !o.forget(received) {
+	if received < o.acked || !o.accept(received) {
 		return wire.Malformed("it resumes the link at byte %d, outside %d to %d", received, o.acked, o.posted)
 	}
 	o.socket, o.posted, o.full = s, received, false
@@ -175,14 +180,14 @@ func (o *linkOutput) delivered() (delivered, ask bool) {
 		o.askedAbout, o.askedAt = o.lastFrame, time.Now()
 		return false, true
 	}
-	return time.Since(o.askedAt) > hostsWordAfter && o.socket != nil && o.posted == o.end() && o.socket.AllAcknowledged(), false
+	return time.Since(o.askedAt) > hostsWordAfter && o.socket != nil && o.posted == o.end && o.socket.AllAcknowledged(), false
 }
 
 func (o *linkOutput) rest() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if kept := o.buffer[o.acked-o.base:]; o.rested == o.lastFrame && cap(o.buffer) > 2*len(kept)+smallestInput {
-		o.buffer, o.base = append(wire.Encoder(nil), kept...), o.acked
+	if o.rested == o.lastFrame {
+		o.shrink(o.acked)
 	}
 	o.rested = o.lastFrame
 }
