@@ -21,6 +21,8 @@ type Op struct {
 	// asks says that the peer has to act, whether or not its user is looking. bulky says that this
 	// takes the processors of both sides, so that polling would only be in the way.
 	asks, bulky bool
+	// lent is the size of a payload that the peer has to fetch.
+	lent int
 	// puller is the peer that has to act on a pull.
 	puller *Channel
 	// interrupt is a second way to end the wait, and may be nil.
@@ -46,7 +48,8 @@ func (o *Op) end(info Info, err error) {
 // reset readies an operation for reuse. It keeps the signal's channel.
 func (o *Op) reset() {
 	o.signal.Reset()
-	o.channel, o.info, o.err, o.asks, o.bulky, o.interrupt = nil, Info{}, nil, false, false, nil
+	o.channel, o.info, o.err, o.interrupt = nil, Info{}, nil, nil
+	o.asks, o.bulky, o.lent = false, false, 0
 }
 
 // await returns when the operation has ended. It is given the hub's lock, and lets go of it.
@@ -54,7 +57,7 @@ func (o *Op) await(ctx context.Context) {
 	d := &o.hub.driver
 	for !o.bulky && !o.attended {
 		o.attended, o.signal.Roused = true, o.signal.Roused || o.kind.reclaim()
-		d.Spin(o.channel.expected(), &o.signal)
+		d.Spin(o.channel.expected(), &o.signal, o.lent)
 		roused := o.signal.Roused
 		if o.attended, o.signal.Roused = false, false; !roused || o.bulky {
 			break

@@ -56,7 +56,8 @@ func (s *send) enclose(data []byte, settled bool) (inline int) {
 		s.envelope.Ticket, s.asks = s.channel.tickets.Add(1), true
 	}
 	if large {
-		s.loan, s.data, s.bulky = s.channel.lend(s, data), nil, s.channel.peer.Remote && len(data) > MaxPull
+		s.loan, s.data = s.channel.lend(s, data), nil
+		s.lent, s.bulky = len(data), len(data) > MaxPull
 	}
 	return len(s.data)
 }

@@ -12,10 +12,9 @@ const precision = 10
 // A histogram counts durations. Unlike a list of them it stays in the cache, and needs no sorting.
 type histogram struct {
 	counts [(64 - precision) << precision]uint64
-	// start and previous time the laps. Counting from start reads the monotonic clock alone, where
-	// time.Now would read the wall clock too.
-	start    time.Time
-	previous time.Duration
+	// previous is the clock's last reading, and tick its unit in nanoseconds.
+	previous int64
+	tick     float64
 }
 
 func (h *histogram) add(d time.Duration) {
@@ -23,12 +22,12 @@ func (h *histogram) add(d time.Duration) {
 	h.counts[shift<<precision+int(d>>shift)]++
 }
 
-func (h *histogram) startLaps() { h.start, h.previous = time.Now(), 0 }
+func (h *histogram) startLaps() { h.tick, h.previous = tickLength(), ticks() }
 
 // lap adds the time since the lap before, with one reading of the clock.
 func (h *histogram) lap() {
-	now := time.Since(h.start)
-	h.add(now - h.previous)
+	now := ticks()
+	h.add(time.Duration(float64(max(now-h.previous, 0)) * h.tick))
 	h.previous = now
 }
 

@@ -17,6 +17,8 @@ const (
 
 	longestSpin  = 100 * time.Microsecond
 	shortestSpin = 2 * time.Microsecond
+	// spinBytes take a peer up to longestSpin to copy.
+	spinBytes = 512 << 10
 	// longestWork is how long frames for others keep a caller from looking at its context.
 	longestWork = time.Millisecond
 	// yieldEvery is how long a poller keeps its core, unless another thread has lately wanted it.
@@ -141,8 +143,8 @@ func (d *Driver) burst(s *Signal) (worked bool) {
 }
 
 // Spin polls until the signal fires or is roused, or until sleeping is the better way to wait. It
-// lets go of the lock now and then.
-func (d *Driver) Spin(expected *Line, s *Signal) {
+// lets go of the lock now and then. bytes is how much the peer has to copy first.
+func (d *Driver) Spin(expected *Line, s *Signal, bytes int) {
 	if s.Fired() || s.Roused {
 		return
 	}
@@ -150,13 +152,13 @@ func (d *Driver) Spin(expected *Line, s *Signal) {
 		expected = d.recent
 	}
 	d.Visit(expected)
-	d.spin(s, false)
+	d.spin(s, time.Duration(1+min(bytes/spinBytes, 4)), false)
 }
 
 // spinInBackground returns true for a chore, and false once it has armed the lines or a caller polls.
 func (d *Driver) spinInBackground() bool {
 	visits := d.visits
-	if d.spin(&Signal{}, true); len(d.chores) > 0 {
+	if d.spin(&Signal{}, 1, true); len(d.chores) > 0 {
 		return true
 	}
 	if d.spinner == 0 && d.visits <= visits {
@@ -165,10 +167,10 @@ func (d *Driver) spinInBackground() bool {
 	return false
 }
 
-func (d *Driver) spin(s *Signal, background bool) {
+func (d *Driver) spin(s *Signal, stretch time.Duration, background bool) {
 	d.turns++
 	turn, start := d.turns, d.now()
-	if d.spinner = turn; start-d.gaveUp < longestSpin {
+	if d.spinner = turn; start-d.gaveUp < stretch*longestSpin {
 		d.budget = longestSpin // a little more patience would have done
 	}
 	for began, yielded := start, start; ; {
@@ -182,7 +184,7 @@ func (d *Driver) spin(s *Signal, background bool) {
 		if d.noteTime(now); worked && (background || now-began < longestWork) {
 			start, yielded, d.budget = now, now, longestSpin
 		}
-		if now-start > d.budget || now < d.calmUntil && now-start > shortestSpin {
+		if now-start > stretch*d.budget || now < d.calmUntil && now-start > shortestSpin {
 			d.budget, d.gaveUp = max(d.budget/2, shortestSpin), now
 			break
 		}
