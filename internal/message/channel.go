@@ -9,6 +9,7 @@ import (
 	"github.com/ferry/ferry/internal/hold"
 	"github.com/ferry/ferry/internal/progress"
 	"github.com/ferry/ferry/internal/transport"
+	"github.com/ferry/ferry/internal/transport/shm"
 	"github.com/ferry/ferry/internal/wire"
 )
 
@@ -59,6 +60,8 @@ type Channel struct {
 	// The hub's lock covers these.
 	link transport.Link
 	line *progress.Line
+	// rings is the link again, on one host and while its frames are wanted.
+	rings *shm.Link
 	// ended is set once frames are ignored, and damaged if that is for what one of them held.
 	ended   error
 	damaged bool
@@ -148,6 +151,7 @@ func (c *Channel) Attach(link transport.Link, stamps []atomic.Uint64) (watch fun
 	d.Lock()
 	defer d.Unlock()
 	c.link = link
+	c.rings, _ = link.(*shm.Link)
 	c.line = d.Add((*source)(c), link.PollCost())
 	c.out.mu.Lock()
 	c.out.stamps.words = stamps
@@ -194,7 +198,7 @@ func (c *Channel) End() {
 	c.out.end(cause)
 	for c == h.self && (*source)(c).Poll() > 0 {
 	}
-	c.ended = cause
+	c.ended, c.rings = cause, nil
 	for _, p := range c.offers {
 		if p.isLarge() {
 			p.withdraw(cause)

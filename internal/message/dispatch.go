@@ -31,7 +31,7 @@ func (s *source) Poll() int {
 		err = c.apply(head, word, body)
 	}
 	if err != nil {
-		c.damaged = true
+		c.damaged, c.rings = true, nil
 		c.peer.Fail(fmt.Errorf("it broke the protocol: %w", err))
 	}
 	return wire.LinkHeader + len(body)

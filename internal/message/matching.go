@@ -4,75 +4,12 @@ import (
 	"context"
 
 	"github.com/ferry/ferry/internal/fault"
-	"github.com/ferry/ferry/internal/match"
 )
 
 // Pattern is what a receive accepts. From is nil for any peer.
 type Pattern struct {
 	From      *Channel
 	Tag, Mask uint64
-}
-
-// guest is the receive of the caller who has the lock and polls. It comes after all that are posted,
-// and spares a message that comes soon both a queue and an Op.
-type guest struct {
-	pattern match.Pattern
-	buf     []byte
-	// open says that there is a guest, and copies that it has a buffer. over is set by a message that
-	// it accepts, and info too if that has been copied.
-	open, copies, over bool
-	info               Info
-}
-
-func (g *guest) takes(source, tag uint64) bool {
-	if !g.copies || !g.pattern.Matches(source, tag) {
-		return false
-	}
-	g.over, g.copies = true, false
-	return true
-}
-
-// patience is how long a search polls.
-type patience uint8
-
-const (
-	look patience = iota
-	glance
-)
-
-// search takes the lock, and keeps it. It returns the oldest message that a pattern accepts, or else
-// the Info of one that it has copied, or else neither.
-func (h *Hub) search(p Pattern, purpose purpose, buf []byte, patience patience) (*Parcel, Info) {
-	pattern := match.Pattern{Tag: p.Tag, Mask: p.Mask}
-	if p.From != nil {
-		pattern.Source = p.From.id
-		p.From.catchUp()
-	}
-	h.driver.Lock()
-	g := &h.guest
-	g.pattern = pattern
-	if !h.waiting.Empty() {
-		if e := h.waiting.Find(pattern); e != nil {
-			h.driver.Visit(nil)
-			return e.Value, Info{}
-		}
-	}
-	g.buf, g.open, g.copies, g.over, g.info.From = buf, true, purpose == toCopy, false, nil
-	if patience == glance {
-		h.driver.Glance(p.From.expected(), &g.over)
-	} else {
-		h.driver.Look(p.From.expected(), func() bool { return g.over })
-	}
-	g.buf, g.open, g.copies = nil, false, false
-	if g.info.From != nil {
-		return nil, g.info
-	}
-	if g.over {
-		if e := h.waiting.Find(pattern); e != nil {
-			return e.Value, Info{}
-		}
-	}
-	return nil, Info{}
 }
 
 // exhausted says why no message will ever come for a pattern.
@@ -115,6 +52,7 @@ func (h *Hub) wait(ctx context.Context, p Pattern, purpose purpose) (Info, *Parc
 	if err := contextError(ctx); err != nil {
 		return Info{}, nil, err
 	}
+	h.lock(p.From)
 	found, _ := h.search(p, purpose, nil, glance)
 	info, r, err := h.begin(found, p.From, purpose, nil, glance)
 	if r == nil {
@@ -128,7 +66,11 @@ func (h *Hub) Recv(ctx context.Context, p Pattern, buf []byte) (Info, error) {
 	if err := contextError(ctx); err != nil {
 		return Info{}, err
 	}
-	found, info := h.search(p, toCopy, buf, glance)
+	h.lock(p.From)
+	found, info := (*Parcel)(nil), h.takeNext(p, buf)
+	if info.From == nil {
+		found, info = h.search(p, toCopy, buf, glance)
+	}
 	if info.From != nil {
 		h.driver.Unlock()
 		return info, truncation(info.Len, len(buf))
@@ -154,6 +96,7 @@ func (h *Hub) Claim(ctx context.Context, p Pattern) (*Parcel, error) {
 
 // StartRecv returns an operation, or else the results.
 func (h *Hub) StartRecv(p Pattern, buf []byte) (Info, *Op, error) {
+	h.lock(p.From)
 	found, info := h.search(p, toCopy, buf, look)
 	if info.From != nil {
 		h.driver.Unlock()
@@ -176,6 +119,7 @@ func (h *Hub) wouldBlock(p Pattern) error {
 
 // TryRecv is Recv, or a bare ErrWouldBlock.
 func (h *Hub) TryRecv(p Pattern, buf []byte) (Info, error) {
+	h.lock(p.From)
 	found, info := h.search(p, toCopy, buf, look)
 	if found != nil && !found.isHere(len(buf)) {
 		return found.tryStaged(buf)
@@ -193,6 +137,7 @@ func (h *Hub) TryRecv(p Pattern, buf []byte) (Info, error) {
 
 // TryProbe is Probe, or a bare ErrWouldBlock.
 func (h *Hub) TryProbe(p Pattern) (Info, error) {
+	h.lock(p.From)
 	found, _ := h.search(p, toProbe, nil, look)
 	defer h.driver.Unlock()
 	if found == nil {
@@ -203,6 +148,7 @@ func (h *Hub) TryProbe(p Pattern) (Info, error) {
 
 // TryClaim is Claim, or a bare ErrWouldBlock.
 func (h *Hub) TryClaim(p Pattern) (*Parcel, error) {
+	h.lock(p.From)
 	found, _ := h.search(p, toClaim, nil, look)
 	defer h.driver.Unlock()
 	if found == nil {

@@ -79,6 +79,21 @@ func (d *Driver) visitSlowly(expected *Line) {
 	}
 }
 
+// Sole returns the source of the only hot line, or nil. A caller may take a frame from it by itself,
+// and then calls Applied.
+func (d *Driver) Sole() Source {
+	if len(d.hot) != 1 {
+		return nil
+	}
+	return d.hot[0].source
+}
+
+// Applied counts a frame from the Sole source.
+func (d *Driver) Applied(bytes int) {
+	d.count(d.hot[0], bytes)
+	d.Visit(nil)
+}
+
 // nextHot goes round the hot lines, of which there must be one.
 func (d *Driver) nextHot() *Line {
 	if d.next++; d.next >= len(d.hot) {

@@ -198,6 +198,24 @@ func (l *Link) Next() (head wire.Head, word uint64, body []byte) {
 	return head, binary.LittleEndian.Uint64(frame), frame[8:][:head.Size()]
 }
 
+// TakeTagged is Next, if that gives a Tagged frame that matches and there is nothing else to do.
+func (l *Link) TakeTagged(tag, mask uint64) (data []byte, sent uint64, ok bool) {
+	in := &l.in
+	at := in.position % linkBytes
+	head := wire.Head(in.heads[at/8].Load())
+	end := at + frameBytes(head)
+	if head.Kind() != wire.Tagged || head.Size() > wire.MaxInline || end > linkBytes || in.position-l.told >= linkStep {
+		return nil, 0, false
+	}
+	frame := in.data[at+8 : end]
+	if sent = binary.LittleEndian.Uint64(frame); (sent^tag)&mask != 0 {
+		return nil, 0, false
+	}
+	sys.Observe()
+	in.position += end - at
+	return frame[8:][:head.Size()], sent, true
+}
+
 func (l *Link) tell() {
 	l.told = l.in.position
 	announce(l.in.taken, l.told)
