@@ -222,7 +222,7 @@ func (m *Active) Reply(ctx context.Context, data []byte) error {
 	if m.replying = false; err == nil {
 		m.call = 0
 	} else if m.failure == nil {
-		m.failure = fmt.Errorf("the handler's reply failed: %s", err)
+		m.failure = fmt.Errorf("the handler's reply failed: %w", err)
 	}
 	m.endCall()
 	return err

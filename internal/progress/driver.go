@@ -70,7 +70,7 @@ type Driver struct {
 // Init readies a driver. local is the agent's link to itself.
 func (d *Driver) Init(local Source) {
 	d.local, d.serve = local, d.background
-	d.spinning.init()
+	d.init()
 }
 
 // Lock takes the lock.

@@ -167,7 +167,7 @@ func (d *Driver) Spin(expected *Line, s *Signal, bytes int) {
 		expected = d.recent
 	}
 	d.Visit(expected)
-	d.spin(s, time.Duration(1+min(bytes/spinBytes, 4)), false)
+	d.spin(s, 1+min(bytes/spinBytes, 4), false)
 }
 
 // spinInBackground returns true for a chore, and false once it has armed the lines or a caller polls.
@@ -182,10 +182,10 @@ func (d *Driver) spinInBackground() bool {
 	return false
 }
 
-func (d *Driver) spin(s *Signal, stretch time.Duration, background bool) {
+func (d *Driver) spin(s *Signal, stretch int, background bool) {
 	d.turns++
 	turn, start := d.turns, d.now()
-	if d.spinner = turn; start-d.gaveUp < stretch*longestSpin {
+	if d.spinner = turn; start-d.gaveUp < time.Duration(stretch)*longestSpin {
 		d.budget = longestSpin // a little more patience would have done
 	}
 	for began, yielded := start, start; ; {
@@ -199,7 +199,7 @@ func (d *Driver) spin(s *Signal, stretch time.Duration, background bool) {
 		if d.noteTime(now); worked && (background || now-began < longestWork) {
 			start, yielded, d.budget = now, now, longestSpin
 		}
-		if now-start > stretch*d.budget || now < d.calmUntil && now-start > shortestSpin {
+		if now-start > time.Duration(stretch)*d.budget || now < d.calmUntil && now-start > shortestSpin {
 			d.budget, d.gaveUp = max(d.budget/2, shortestSpin), now
 			break
 		}
