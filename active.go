@@ -59,8 +59,8 @@ func (m *ActiveMessage) Header() []byte { return m.core.Header() }
 func (m *ActiveMessage) Payload() (payload []byte, ok bool) { return m.core.Payload() }
 
 // Reply answers a [Peer.Call] with data of any size, and returns when that may be reused. It gives
-// [ErrInvalid] if the message is from [Peer.SendActive], answered already, or finished. If it fails
-// and no later one succeeds, the call fails when the message is finished.
+// [ErrInvalid] if the message is from [Peer.SendActive], answered already, or finished. Any other
+// failure is also the call's.
 func (m *ActiveMessage) Reply(ctx context.Context, data []byte) error {
 	return m.Info().From.wrap("reply", m.core.Reply(ctx, data))
 }

@@ -115,4 +115,7 @@ func (r *Region) Key() Key { return Key{key: r.core.Key()} }
 // Close revokes the region, even if ctx has ended, and ends the operations that use it with
 // [ErrStale]. Once it has returned nil, nothing reads or changes the memory. ctx bounds the wait
 // for that: after an error the memory may still be touched, so call Close again.
+//
+// Sends and receives that wait count as using a region from [Agent.Alloc] if their buffer lies in it.
+// A buffer in registered memory is the caller's to keep valid.
 func (r *Region) Close(ctx context.Context) error { return wrap("close region", r.core.Close(ctx)) }

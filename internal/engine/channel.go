@@ -18,7 +18,7 @@ func (p *Peer) forChannel() message.Peer {
 }
 
 // WantLink implements message.Services.
-func (s services) WantLink() { s.remote.linker.want() }
+func (s services) WantLink() { s.remote.linker.want(0) }
 
 // Nudge implements message.Services.
 func (s services) Nudge() {

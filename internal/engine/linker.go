@@ -45,9 +45,11 @@ func (l *linker) start(work func(context.Context)) bool {
 	return l.repairs.Go(func() { work(l.session.WhileOnWire()) })
 }
 
-// want gets a connection that is newer than the present one.
-func (l *linker) want() {
-	after := l.lane.Load()
+// broke replaces the present connection.
+func (l *linker) broke() { l.want(l.lane.Load()) }
+
+// want gets a connection that is newer than the one with that number, or than none.
+func (l *linker) want(after uint64) {
 	l.start(func(ctx context.Context) {
 		var err error
 		if l.session.IsDialler() {
@@ -120,7 +122,7 @@ func (l *linker) attach(ctx context.Context, conn net.Conn, id uint64) error {
 		return l.attachRings(unix, id)
 	}
 	if l.socket == nil {
-		l.socket = tcp.NewLink(l.want)
+		l.socket = tcp.NewLink(l.broke)
 	}
 	// The number comes first, since the new connection may break at once.
 	if err := l.socket.Attach(conn, func() { l.lane.Store(id) }); err != nil || l.link != nil {

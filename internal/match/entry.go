@@ -34,7 +34,7 @@ const glance = 8
 type Entry[T any] struct {
 	Pattern
 	Value T
-	// order is given at the first Add, and kept by a later one.
+	// order is given once, and kept when the entry returns.
 	order uint64
 	place node[T]
 }
@@ -48,16 +48,29 @@ type node[T any] struct {
 	entry               *Entry[T]
 }
 
-// chain is sorted by order.
-type chain[T any] struct{ first, last *node[T] }
+// chain is sorted by order. near is close to where the last entry returned, as the next likely will.
+type chain[T any] struct{ first, last, near *node[T] }
+
+// successor returns the node before which a returning entry belongs, which is older than the last.
+func (c *chain[T]) successor(order uint64) *node[T] {
+	n := c.near
+	if n == nil || order < c.first.entry.order {
+		n = c.first
+	}
+	for n.prev != nil && n.prev.entry.order > order {
+		n = n.prev
+	}
+	for n.entry.order < order {
+		n = n.next
+	}
+	return n
+}
 
 func (c *chain[T]) insert(n *node[T]) {
 	n.prev, n.next = c.last, nil
-	if c.last != nil && c.last.entry.order > n.entry.order { // one that returns is among the oldest
-		for n.next = c.first; n.next.entry.order < n.entry.order; {
-			n.next = n.next.next
-		}
-		n.prev = n.next.prev
+	if c.last != nil && c.last.entry.order > n.entry.order {
+		n.next = c.successor(n.entry.order)
+		n.prev, c.near = n.next.prev, n
 	}
 	if n.prev != nil {
 		n.prev.next = n
@@ -72,6 +85,9 @@ func (c *chain[T]) insert(n *node[T]) {
 }
 
 func (c *chain[T]) remove(n *node[T]) {
+	if c.near == n {
+		c.near = n.next
+	}
 	if n.prev != nil {
 		n.prev.next = n.next
 	} else {
@@ -105,11 +121,16 @@ func (q *queue[T]) All(yield func(*Entry[T]) bool) {
 	}
 }
 
-func (q *queue[T]) add(e *Entry[T]) {
+// Number gives an entry its place in the order, if it has none, without queueing it.
+func (q *queue[T]) Number(e *Entry[T]) {
 	if e.order == 0 {
 		q.last++
 		e.order = q.last
 	}
+}
+
+func (q *queue[T]) add(e *Entry[T]) {
+	q.Number(e)
 	e.place.entry = e
 	q.all.insert(&e.place)
 }

@@ -81,10 +81,9 @@ func (c *Channel) Call(ctx context.Context, id uint32, header, payload, reply []
 		return 0, err
 	}
 	h, call := c.hub, c.tickets.Add(1)
-	r := h.newReceive(c, toCopy, reply)
-	r.call, r.asks = call, true
 	h.driver.Lock()
-	c.calls[call] = r
+	r := h.newReceive(c, toCopy, reply)
+	r.call, r.asks, c.calls[call] = call, true, r
 	h.driver.Unlock()
 	_, _, failure := c.submitActive(id, header, payload, call, false).wait(ctx)
 	if h.driver.Lock(); failure != nil && !r.signal.Fired() {

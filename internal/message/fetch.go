@@ -153,6 +153,7 @@ func (p *Parcel) tryStaged(buf []byte) (Info, error) {
 		return info, err
 	}
 	h.driver.Unlock()
+	h.driver.Missed()
 	return Info{}, err
 }
 

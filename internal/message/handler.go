@@ -49,11 +49,9 @@ type Active struct {
 	// holder lends its buffer for a small payload, until the handler is given a copy to keep.
 	holder *Parcel
 	credit int
-	// call is not zero until the sender has been answered. replying says that Reply is at it.
-	call                     uint64
-	replying, kept, finished bool
-	// failure is why Reply did not get through, or what Finish was given while it ran.
-	failure error
+	// call is not zero until the sender has been answered.
+	call           uint64
+	kept, finished bool
 }
 
 func (c *Channel) findHandler(id uint32, word uint64) {
@@ -183,47 +181,36 @@ func (m *Active) finish(failure error) {
 	if m.finished {
 		return
 	}
-	m.finished, m.failure = true, cmp.Or(failure, m.failure)
-	m.abandon(failure)
-	m.endCall()
+	m.finished = true
+	if m.abandon(failure); m.call != 0 {
+		m.info.From.postStatus(wire.CallEnded, 0, m.call, failure, 0)
+		m.call = 0
+	}
 	if m.inbox.repay(m.credit); m.holder != nil {
 		m.hub().store.put(m.holder)
 		m.holder, m.data = nil, nil
 	}
 }
 
-// endCall tells a caller who has had no answer that none will come.
-func (m *Active) endCall() {
-	if m.finished && m.call != 0 && !m.replying {
-		m.info.From.postStatus(wire.CallEnded, 0, m.call, m.failure, 0)
-		m.call = 0
-	}
-}
-
-// Reply answers the call.
+// Reply answers the call, if only with its own failure.
 func (m *Active) Reply(ctx context.Context, data []byte) error {
 	c, d := m.info.From, &m.hub().driver
 	d.Lock()
 	call := m.call
-	if call == 0 || m.replying || m.finished {
-		d.Unlock()
+	m.call = 0
+	if d.Unlock(); call == 0 {
 		return fault.New(fault.ErrInvalid, "the message is no call, or has been answered or finished")
 	}
-	m.replying = true
-	d.Unlock()
 	err := c.usable(ctx)
 	if err == nil {
 		s := c.newSend(&c.out.answers, wire.AnswerEnvelope, call)
 		s.enclose(data, false)
 		err = s.run(ctx)
 	}
-	d.Lock()
-	defer d.Unlock()
-	if m.replying = false; err == nil {
-		m.call = 0
-	} else if m.failure == nil {
-		m.failure = fmt.Errorf("the handler's reply failed: %w", err)
+	if err != nil {
+		d.Lock()
+		defer d.Unlock()
+		c.postStatus(wire.CallEnded, 0, call, fmt.Errorf("the handler's reply failed: %w", err), 0)
 	}
-	m.endCall()
 	return err
 }

@@ -4,7 +4,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/ferry/ferry/internal/hold"
 	"github.com/ferry/ferry/internal/sys"
 	"github.com/ferry/ferry/internal/wire"
 )
@@ -41,11 +40,7 @@ func (s *stamps) give(index uint32) {
 // A Loan is a large payload that its receiver may read. It is the transport.Guard of whoever in this
 // process does so.
 type Loan struct {
-	send        *send
 	description wire.Loan
-	// region is nil unless the payload lies in one from Alloc.
-	region *hold.Set
-	held   hold.Hold
 	// pieces is the answer to the latest pull.
 	pieces *send
 
@@ -54,24 +49,10 @@ type Loan struct {
 	recalled bool
 }
 
-func (c *Channel) lend(s *send, data []byte) *Loan {
-	l := &Loan{send: s, data: data}
-	l.description.Region, l.description.Offset, l.region = c.peer.Locate(data)
+func (c *Channel) lend(data []byte) *Loan {
+	l := &Loan{data: data}
+	l.description.Region, l.description.Offset, _ = c.peer.Locate(data)
 	return l
-}
-
-// hold keeps the payload's region from being unmapped. The loan may be nil.
-func (l *Loan) hold() error {
-	if l == nil || l.region == nil {
-		return nil
-	}
-	return l.region.Acquire(&l.held, l)
-}
-
-// Revoked implements hold.User.
-func (l *Loan) Revoked(_ *hold.Hold, cause error) bool {
-	go l.send.abort(cause)
-	return false
 }
 
 func (l *Loan) publish(s *stamps, ticket uint64) wire.Loan {
@@ -91,7 +72,6 @@ func (l *Loan) recall(s *stamps) {
 	l.mu.Lock()
 	l.data, l.recalled = nil, true
 	l.mu.Unlock()
-	l.held.Release()
 }
 
 // Lent returns a loan that stands, and its payload, which may be read only between Enter and Leave.

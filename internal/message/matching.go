@@ -40,6 +40,7 @@ func (h *Hub) begin(found *Parcel, from *Channel, purpose purpose, buf []byte, p
 		h.waiting.Remove(&found.entry)
 		r = h.newReceive(from, purpose, buf)
 		r.entry.Pattern, r.attended = h.guest.pattern, patience == glance
+		h.posted.Number(&r.entry) // its message may be withdrawn
 		r.pair(found)
 		r.attended = false
 		return Info{}, r, nil
@@ -110,10 +111,13 @@ func (h *Hub) StartRecv(p Pattern, buf []byte) (Info, *Op, error) {
 	return Info{}, r.share(), nil
 }
 
-func (h *Hub) wouldBlock(p Pattern) error {
-	if err := h.exhausted(p.From); err != nil {
+// miss ends a call that doesn't wait and has found nothing. It lets go of the lock.
+func (h *Hub) miss(p Pattern) error {
+	err := h.exhausted(p.From)
+	if h.driver.Unlock(); err != nil {
 		return err
 	}
+	h.driver.Missed()
 	return fault.ErrWouldBlock
 }
 
@@ -121,16 +125,16 @@ func (h *Hub) wouldBlock(p Pattern) error {
 func (h *Hub) TryRecv(p Pattern, buf []byte) (Info, error) {
 	h.lock(p.From)
 	found, info := h.search(p, toCopy, buf, look)
-	if found != nil && !found.isHere(len(buf)) {
+	switch {
+	case info.From != nil:
+		h.driver.Unlock()
+		return info, truncation(info.Len, len(buf))
+	case found == nil:
+		return Info{}, h.miss(p)
+	case !found.isHere(len(buf)):
 		return found.tryStaged(buf)
 	}
 	defer h.driver.Unlock()
-	switch {
-	case info.From != nil:
-		return info, truncation(info.Len, len(buf))
-	case found == nil:
-		return Info{}, h.wouldBlock(p)
-	}
 	h.waiting.Remove(&found.entry)
 	return found.deliver(buf)
 }
@@ -139,10 +143,10 @@ func (h *Hub) TryRecv(p Pattern, buf []byte) (Info, error) {
 func (h *Hub) TryProbe(p Pattern) (Info, error) {
 	h.lock(p.From)
 	found, _ := h.search(p, toProbe, nil, look)
-	defer h.driver.Unlock()
 	if found == nil {
-		return Info{}, h.wouldBlock(p)
+		return Info{}, h.miss(p)
 	}
+	defer h.driver.Unlock()
 	return found.info, nil
 }
 
@@ -150,10 +154,10 @@ func (h *Hub) TryProbe(p Pattern) (Info, error) {
 func (h *Hub) TryClaim(p Pattern) (*Parcel, error) {
 	h.lock(p.From)
 	found, _ := h.search(p, toClaim, nil, look)
-	defer h.driver.Unlock()
 	if found == nil {
-		return nil, h.wouldBlock(p)
+		return nil, h.miss(p)
 	}
+	defer h.driver.Unlock()
 	h.waiting.Remove(&found.entry)
 	found.claim()
 	return found, nil

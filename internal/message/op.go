@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/ferry/ferry/internal/fault"
+	"github.com/ferry/ferry/internal/hold"
 	"github.com/ferry/ferry/internal/progress"
 	"github.com/ferry/ferry/internal/transport"
 )
@@ -29,6 +30,11 @@ type Op struct {
 	interrupt <-chan struct{}
 	// attended says that a waiter is polling, and could fetch a large message itself.
 	attended bool
+
+	// held keeps the region from Alloc that the buffer lies in from being unmapped. If that is revoked,
+	// a goroutine comes to abort the operation, which is then never reused.
+	held             hold.Hold
+	holding, revoked bool
 }
 
 type opKind interface {
@@ -40,8 +46,31 @@ type opKind interface {
 	reclaim() bool
 }
 
+// protect is for an operation that will use buf later. It needs the lock that abort takes.
+func (o *Op) protect(buf []byte) {
+	if len(buf) == 0 {
+		return
+	}
+	if _, _, region := o.hub.self.peer.Locate(buf); region != nil {
+		o.holding = true
+		if err := region.Acquire(&o.held, o); err != nil {
+			o.Revoked(nil, err)
+		}
+	}
+}
+
+// Revoked implements hold.User.
+func (o *Op) Revoked(_ *hold.Hold, cause error) bool {
+	o.revoked = true
+	go o.kind.abort(cause)
+	return false
+}
+
 func (o *Op) end(info Info, err error) {
-	o.info, o.err = info, err
+	if o.info, o.err = info, err; o.holding {
+		o.holding = false
+		o.held.Release()
+	}
 	o.hub.driver.Fire(&o.signal)
 }
 
@@ -119,7 +148,9 @@ func (o *Op) Poll() bool {
 		o.hub.driver.Lock()
 		o.hub.driver.Look(o.channel.expected(), o.signal.Fired)
 		o.hub.driver.StartDeferred()
-		o.hub.driver.Unlock()
+		if o.hub.driver.Unlock(); !o.signal.Fired() {
+			o.hub.driver.Missed()
+		}
 	}
 	return o.signal.Fired()
 }

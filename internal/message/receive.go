@@ -37,10 +37,12 @@ type incoming struct {
 	pulled int
 }
 
+// newReceive needs the lock.
 func (h *Hub) newReceive(from *Channel, purpose purpose, buf []byte) *receive {
 	r := h.spareReceives.take()
 	r.hub, r.channel, r.kind = h, from, r
 	r.purpose, r.buf, r.entry.Value = purpose, buf, r
+	r.protect(buf)
 	return r
 }
 
@@ -90,8 +92,10 @@ func (r *receive) abort(cause error) {
 func (r *receive) wait(ctx context.Context) (info Info, claimed *Parcel, err error) {
 	r.await(ctx)
 	info, claimed, err = r.info, r.parcel, r.err
-	r.reset()
-	r.incoming = incoming{}
-	r.hub.spareReceives.put(r)
+	if !r.revoked {
+		r.reset()
+		r.incoming = incoming{}
+		r.hub.spareReceives.put(r)
+	}
 	return info, claimed, err
 }

@@ -1,6 +1,7 @@
 package message
 
 import (
+	"bytes"
 	"context"
 
 	"github.com/ferry/ferry/internal/wire"
@@ -56,7 +57,7 @@ func (s *send) enclose(data []byte, settled bool) (inline int) {
 		s.envelope.Ticket, s.asks = s.channel.tickets.Add(1), true
 	}
 	if large {
-		s.loan, s.data = s.channel.lend(s, data), nil
+		s.loan, s.data = s.channel.lend(data), nil
 		s.lent, s.bulky = len(data), len(data) > MaxPull
 	}
 	return len(s.data)
@@ -164,10 +165,12 @@ func (s *send) submit() {
 }
 
 func (s *send) submitLocked() {
-	if err := s.loan.hold(); err != nil {
-		s.finish(err)
-	} else {
-		s.channel.out.submit(s)
+	if s.loan != nil {
+		s.protect(s.loan.data)
+	}
+	if s.channel.out.submit(s); s.queued {
+		s.envelope.Header = bytes.Clone(s.envelope.Header)
+		s.protect(s.data)
 	}
 }
 
@@ -178,7 +181,7 @@ func (s *send) wait(ctx context.Context) (n int, result uint64, err error) {
 		s.await(ctx)
 	}
 	n, result, err = s.info.Len, s.result, s.err
-	if s.loan == nil { // whose region may yet abort the send
+	if !s.revoked {
 		s.reset()
 		s.outgoing = outgoing{}
 		s.hub.spareSends.put(s)

@@ -43,8 +43,12 @@ func (s *Stream) repay(n int) {
 }
 
 func (s *Stream) dropReader(r *receive) {
-	i := slices.Index(s.readers, r)
-	s.readers, r.stream = slices.Delete(s.readers, i, i+1), nil
+	r.stream = nil
+	if i := slices.Index(s.readers, r); i > 0 || len(s.readers) == 1 {
+		s.readers = slices.Delete(s.readers, i, i+1)
+	} else {
+		s.readers[0], s.readers = nil, s.readers[1:]
+	}
 }
 
 func (s *Stream) failReaders(cause error) {

@@ -26,7 +26,7 @@ func (s *Stream) submitWrite(data []byte) *send {
 	case len(data) == 0:
 		w.finish(nil)
 	default:
-		c.out.submit(w)
+		w.submitLocked()
 	}
 	return w
 }
@@ -48,7 +48,7 @@ func (s *Stream) CloseWrite() error {
 	if s.window.refusal == errStreamClosed { //nolint:errorlint // it is bare
 		return errStreamClosed
 	}
-	if !s.ending && s.window.refusal == nil {
+	if !s.ending && s.window.refusal == nil && c.lost() == nil {
 		s.ending = true
 		c.out.submit(c.newSend(&s.window, wire.StreamEnd, s.peersID()))
 	}
@@ -56,13 +56,14 @@ func (s *Stream) CloseWrite() error {
 }
 
 // refuseWrites fails the writes that wait and all later ones, and sends the end if that has not left.
+// After the session's end that would pass a stream that was cut off for a whole one.
 func (s *Stream) refuseWrites(cause error) {
 	if s.window.refusal != nil {
 		return
 	}
 	endHasLeft := s.ending && s.window.first == nil
 	s.window.refusal, s.ending = cause, true
-	if s.window.fail(cause); !endHasLeft {
+	if s.window.fail(cause); !endHasLeft && s.channel.lost() == nil {
 		s.channel.out.post(wire.StreamEnd, 0, s.peersID(), nil)
 	}
 }

@@ -130,6 +130,7 @@ func (c *Channel) repayTags(cost int) {
 // arrived gives a tagged message to the oldest receive that accepts it, or else queues it.
 func (h *Hub) arrived(p *Parcel) {
 	source, tag := p.info.From.id, p.info.Tag
+	h.waiting.Number(&p.entry) // its fetch may be cancelled
 	for e := h.posted.Find(source, tag); e != nil; e = h.posted.Find(source, tag) {
 		h.posted.Remove(e)
 		if purpose := e.Value.purpose; purpose != toProbe {

@@ -38,11 +38,12 @@ func (d *Driver) InPassing() (woke bool) {
 	d.woke.Store(false)
 	for range min(len(d.all), passingLines) {
 		d.nextCold = (d.nextCold + 1) % len(d.all)
-		if l := d.all[d.nextCold]; !l.hot || !d.inLoop() {
-			d.Drain(l, sampleBytes)
+		if l := d.all[d.nextCold]; (!l.hot || !d.inLoop()) && !d.Drain(l, sampleBytes) {
+			d.heat(l) // the rest may have left the socket, and then wakes nobody
+			d.startServing()
 		}
 	}
-	return d.woke.Load() || len(d.chores) > 0
+	return d.woke.Load() || len(d.chores) > 0 || d.starting
 }
 
 // All other calls here but background need the lock.

@@ -6,7 +6,7 @@ const maxDeferred = 256
 
 // deferred are chores that a caller will probably come and do itself, which spares a wake-up. They
 // get goroutines as soon as anyone polls or sleeps for something else, or at the next review unless
-// one has been reclaimed since the last.
+// the oldest has been reclaimed since the last.
 type deferred struct {
 	held []Chore
 	// awaited says that callers have been waiting for such chores, and not working beside them.
@@ -28,7 +28,7 @@ func (d *Driver) Defer(c Chore) {
 func (d *Driver) Reclaim(c Chore) bool {
 	i := slices.Index(d.held, c)
 	if d.awaited = true; i >= 0 {
-		d.held, d.reclaimed = slices.Delete(d.held, i, i+1), true
+		d.held, d.reclaimed = slices.Delete(d.held, i, i+1), d.reclaimed || i == 0
 	}
 	return i >= 0
 }
@@ -43,7 +43,7 @@ func (d *Driver) StartDeferred() {
 }
 
 func (d *Driver) reviewDeferred() {
-	if !d.reclaimed && len(d.held) > 0 {
+	if len(d.held) > 0 && !d.reclaimed {
 		d.awaited = false
 		d.StartDeferred()
 	}

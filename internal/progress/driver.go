@@ -65,6 +65,7 @@ type Driver struct {
 	reviews
 	serving
 	deferred
+	others
 }
 
 // Init readies a driver. local is the agent's link to itself.
@@ -93,7 +94,7 @@ func (d *Driver) settle() {
 	if d.visited = false; d.spinner == 0 && d.away == 0 && !d.starting && (handlersWait || d.sleepers.Load() > 0) {
 		d.coolAll()
 	}
-	if !d.starting {
+	if d.drainLocal(); !d.starting {
 		d.spawnChores()
 	}
 }

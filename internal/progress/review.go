@@ -1,7 +1,6 @@
 package progress
 
 import (
-	"runtime"
 	"slices"
 	"time"
 
@@ -96,5 +95,5 @@ func (d *Driver) review() {
 	if d.reviewing = len(d.all) > 0 && (len(d.hot) > 0 || d.visits > 0 || len(d.held) > 0); d.reviewing {
 		d.scheduleReview()
 	}
-	d.looping, d.visits, d.alone = d.visits >= loopVisits, 0, runtime.GOMAXPROCS(0) == 1
+	d.looping, d.visits = d.visits >= loopVisits, 0
 }

@@ -23,6 +23,8 @@ const (
 	longestWork = time.Millisecond
 	// yieldEvery is how long a poller keeps its core, unless another thread has lately wanted it.
 	yieldEvery = 20 * time.Microsecond
+	// shareEvery is how often it looks for goroutines that want its processor.
+	shareEvery = 10 * time.Microsecond
 	// A yield that takes longer than yieldAlone has let another thread run. One that takes longer than
 	// yieldLost has given the core to a busy one, and then sleeping is quicker for calmFor.
 	yieldAlone = 2 * time.Microsecond
@@ -35,8 +37,6 @@ type spinning struct {
 	// spinner is the turn of the one who polls, or 0. The newest caller takes over.
 	spinner, turns uint64
 	budget         time.Duration
-	// alone says that Go has one processor.
-	alone bool
 
 	born                 time.Time
 	calmUntil, stayUntil time.Duration
@@ -48,7 +48,7 @@ type spinning struct {
 }
 
 func (s *spinning) init() {
-	s.born, s.budget, s.alone = time.Now(), longestSpin, runtime.GOMAXPROCS(0) == 1
+	s.born, s.budget = time.Now(), longestSpin
 }
 
 func (s *spinning) now() time.Duration { return time.Since(s.born) }
@@ -188,7 +188,7 @@ func (d *Driver) spin(s *Signal, stretch int, background bool) {
 	if d.spinner = turn; start-d.gaveUp < time.Duration(stretch)*longestSpin {
 		d.budget = longestSpin // a little more patience would have done
 	}
-	for began, yielded := start, start; ; {
+	for began, yielded, shareAt := start, start, start; ; {
 		worked := d.burst(s)
 		if s.Fired() || s.Roused || background && len(d.chores) > 0 {
 			d.budget = longestSpin
@@ -203,7 +203,7 @@ func (d *Driver) spin(s *Signal, stretch int, background bool) {
 			d.budget, d.gaveUp = max(d.budget/2, shortestSpin), now
 			break
 		}
-		share := d.alone || len(d.chores) > 0 || d.woke.Load()
+		share := !worked && now >= shareAt || len(d.chores) > 0 || d.woke.Load()
 		yield := now-yielded > yieldEvery || d.crowded > 0
 		if !share && !yield && !d.mu.Wanted() && !d.due {
 			continue
@@ -215,7 +215,12 @@ func (d *Driver) spin(s *Signal, stretch int, background bool) {
 		if d.spinner = turn; background && d.visits > visits {
 			break
 		}
-		yielded = d.now()
+		if now = d.now(); yield {
+			yielded = now
+		}
+		if share {
+			shareAt = now + shareEvery
+		}
 	}
 	d.spinner = 0
 }
@@ -227,8 +232,10 @@ func (d *Driver) giveWay(share, yield bool) {
 	d.Unlock()
 	for patience := 1000; d.mu.Wanted() && patience > 0; patience-- {
 	}
-	if share || d.mu.Wanted() {
+	if d.mu.Wanted() {
 		runtime.Gosched()
+	} else if share {
+		d.share()
 	}
 	var took time.Duration
 	if yield {
