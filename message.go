@@ -8,7 +8,7 @@ import (
 
 // Send sends a tagged message, and returns when data may be reused. A message of up to 64 KiB is
 // copied on its way. A larger one stays in data until the matching receive has fetched it.
-// Messages to one peer match in the order sent.
+// Messages to one peer match in the order sent. Call [Peer.Flush] or Close before the process exits.
 //
 // Send waits while the peer has 32 MiB of this agent's messages unread. Each counts 256 bytes, and
 // a small one its length too. After an error the message arrives whole or not at all; a small one

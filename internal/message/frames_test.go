@@ -4,62 +4,12 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/ferry/ferry/internal/fault"
-	"github.com/ferry/ferry/internal/hold"
-	"github.com/ferry/ferry/internal/transport"
 	"github.com/ferry/ferry/internal/wire"
 )
-
-// script is a link whose frames a test writes. What the channel sends is dropped.
-type script struct{ transport.Loop }
-
-func (*script) Put(wire.Head, uint64, []byte, []byte) bool { return true }
-
-// upstairs stands in for the engine.
-type upstairs struct{ end context.CancelCauseFunc }
-
-func (upstairs) WantLink()                                   {}
-func (upstairs) Nudge()                                      {}
-func (u upstairs) Fail(why error)                            { u.end(fault.New(fault.ErrPeerLost, "%w", why)) }
-func (upstairs) Locate([]byte) (wire.Key, int64, *hold.Set)  { return wire.Key{}, 0, nil }
-func (upstairs) OneSided(wire.Loan) bool                     { return false }
-func (upstairs) Pulled(wire.Loan)                            {}
-func (upstairs) Answer(_, answer []byte) ([]byte, error)     { return answer, nil }
-func (upstairs) Apply(wire.Key, wire.Atomic) (uint64, error) { return 0, nil }
-func (upstairs) Fetch(context.Context, uint64, wire.Loan, []byte) error {
-	return fault.ErrUnreachable
-}
-
-type scripted struct {
-	*Channel
-	link script
-	end  context.CancelCauseFunc
-}
-
-func newScripted() *scripted {
-	ctx, end := context.WithCancelCause(context.Background())
-	peer := Peer{Context: ctx, Services: upstairs{end}}
-	s := &scripted{Channel: NewHub(peer).NewChannel(peer), end: end}
-	s.link.Sent = func() {}
-	s.Attach(&s.link, make([]atomic.Uint64, 4))
-	return s
-}
-
-func (s *scripted) arrives(kind wire.LinkFrame, number uint32, word uint64, body []byte) {
-	s.link.Loop.Put(wire.NewHead(kind, number, len(body)), word, nil, body)
-	s.Attend()
-}
-
-func (s *scripted) finish() {
-	s.end(fault.ErrPeerLost)
-	s.End()
-	s.hub.Close(fault.ErrClosed)
-	s.Close()
-}
 
 func TestAPeerThatSendsPastItsCreditIsLost(t *testing.T) {
 	s := newScripted()

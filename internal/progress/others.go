@@ -17,17 +17,18 @@ type others struct {
 	misses atomic.Uint32
 }
 
-// share must not have the lock.
-func (o *others) share() {
+// share says whether there were any. It must not have the lock.
+func (o *others) share() (waiting bool) {
 	if o.asking.Swap(true) {
-		return
+		return false
 	}
 	o.sample[0].Name = "/sched/goroutines/runnable:goroutines"
 	metrics.Read(o.sample[:])
-	waiting := o.sample[0].Value.Uint64() > 0
+	waiting = o.sample[0].Value.Uint64() > 0
 	if o.asking.Store(false); waiting {
 		runtime.Gosched()
 	}
+	return waiting
 }
 
 // Missed is called, without the lock, by one who has polled in vain and may do so in a bare loop.

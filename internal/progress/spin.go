@@ -209,7 +209,8 @@ func (d *Driver) spin(s *Signal, stretch int, background bool) {
 			continue
 		}
 		visits := d.visits
-		if d.giveWay(share, yield); d.spinner != turn && (d.spinner != 0 || background) {
+		shared := d.giveWay(share, yield)
+		if d.spinner != turn && (d.spinner != 0 || background) {
 			return
 		}
 		if d.spinner = turn; background && d.visits > visits {
@@ -218,7 +219,9 @@ func (d *Driver) spin(s *Signal, stretch int, background bool) {
 		if now = d.now(); yield {
 			yielded = now
 		}
-		if share {
+		if shared { // their threads may be waiting for this core
+			yielded = now - yieldEvery
+		} else if share {
 			shareAt = now + shareEvery
 		}
 	}
@@ -226,8 +229,8 @@ func (d *Driver) spin(s *Signal, stretch int, background bool) {
 }
 
 // giveWay lets go of the lock until those who want it have had it. It may also let other goroutines
-// have the processor, and other threads the core.
-func (d *Driver) giveWay(share, yield bool) {
+// have the processor, and other threads the core. It says whether there were such goroutines.
+func (d *Driver) giveWay(share, yield bool) (shared bool) {
 	d.woke.Store(false)
 	d.Unlock()
 	for patience := 1000; d.mu.Wanted() && patience > 0; patience-- {
@@ -235,7 +238,7 @@ func (d *Driver) giveWay(share, yield bool) {
 	if d.mu.Wanted() {
 		runtime.Gosched()
 	} else if share {
-		d.share()
+		shared = d.share()
 	}
 	var took time.Duration
 	if yield {
@@ -252,6 +255,7 @@ func (d *Driver) giveWay(share, yield bool) {
 	case yield:
 		d.crowded = 0
 	}
+	return shared
 }
 
 // sharedCore moves the thread if another keeps taking turns with it, which is then likely the peer.
