@@ -12,10 +12,10 @@ import (
 // A message waits until the handler has returned from those that the same peer sent it earlier by
 // [Peer.SendActive]. Nothing waits for one from [Peer.Call], and a slow handler delays nothing else.
 // A panic is logged through log/slog, and fails the sender's operation if that still waits.
-func (a *Agent) Handle(id uint32, handler func(*ActiveMessage)) error {
+func (a *Agent) Handle(id uint32, handler func(ActiveMessage)) error {
 	var core message.Handler
 	if handler != nil {
-		core = func(m *message.Active) { handler(&ActiveMessage{Message: Message{core: &m.Parcel}, core: m}) }
+		core = func(m message.Active) { handler(ActiveMessage{Message: Message{core: m.Claim}, core: m}) }
 	}
 	return wrap("handle", a.hub.Handle(id, core))
 }
@@ -43,32 +43,34 @@ func (p *Peer) Call(ctx context.Context, id uint32, header, payload, reply []byt
 
 // An ActiveMessage is what a handler gets. Its payload is a [Message], which can be received into a
 // buffer of the handler's choice. It is finished when the handler returns, unless that has called
-// [ActiveMessage.Keep]; a payload that was not taken by then is dropped.
+// [ActiveMessage.Keep]; its header and payload are then gone. Copies of the value are one message.
 type ActiveMessage struct {
 	_ struct{}
 	Message
-	core *message.Active
+	core message.Active
 }
 
-// Header returns the header, which is the handler's to keep.
-func (m *ActiveMessage) Header() []byte { return m.core.Header() }
+// Header returns a copy of the header, or nil once the message is finished.
+func (m ActiveMessage) Header() []byte { return m.core.Header() }
 
-// Payload returns a payload of up to 64 KiB, in new memory that is the handler's to keep.
-// [Message.Recv] spares that allocation, and alone can fetch a larger payload from its sender. For
-// such a one ok is false, as it is for a first call after the message is finished.
-func (m *ActiveMessage) Payload() (payload []byte, ok bool) { return m.core.Payload() }
+// Payload returns a copy of a payload of up to 64 KiB. [Message.Recv] spares that allocation, and
+// alone can fetch a larger payload from its sender. For such a one ok is false, as it is once the
+// message is finished.
+func (m ActiveMessage) Payload() (payload []byte, ok bool) { return m.core.Payload() }
 
 // Reply answers a [Peer.Call] with data of any size, and returns when that may be reused. It gives
 // [ErrInvalid] if the message is from [Peer.SendActive], answered already, or finished. Any other
 // failure is also the call's.
-func (m *ActiveMessage) Reply(ctx context.Context, data []byte) error {
+func (m ActiveMessage) Reply(ctx context.Context, data []byte) error {
 	return m.Info().From.wrap("reply", m.core.Reply(ctx, data))
 }
 
-// Keep lets the message outlive its handler, until [ActiveMessage.Finish].
-func (m *ActiveMessage) Keep() { m.core.Keep() }
+// Keep lets the message outlive its handler, until [ActiveMessage.Reply] or [ActiveMessage.Finish].
+// Till then it counts against its sender's 4 MiB.
+func (m ActiveMessage) Keep() { m.core.Keep() }
 
 // Finish ends the work on the message. If the sender still waits, for an answer or for its large
-// payload to be taken, a failure that is not nil becomes its error, with the same text and kind.
-// Only the first call does anything.
-func (m *ActiveMessage) Finish(failure error) { m.core.Finish(failure) }
+// payload to be taken, a failure that is not nil becomes its error, with the same text. It keeps
+// a kind of ferry's, except those that would speak of the sender's own call or session: [ErrTruncated],
+// [ErrWouldBlock], [ErrClosed] and [ErrPeerLost]. Only the first call does anything.
+func (m ActiveMessage) Finish(failure error) { m.core.Finish(failure) }

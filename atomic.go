@@ -2,6 +2,7 @@ package ferry
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/ferry/ferry/internal/wire"
 )
@@ -17,6 +18,14 @@ const (
 	AtomicXor
 	AtomicSwap
 )
+
+// String returns "add", "and", "or", "xor" or "swap".
+func (op AtomicOp) String() string {
+	if op < AtomicAdd || op > AtomicSwap {
+		return fmt.Sprintf("op %d", uint8(op))
+	}
+	return [...]string{"add", "and", "or", "xor", "swap"}[op-AtomicAdd]
+}
 
 // FetchAdd adds delta to the 64-bit word at offset in the peer's region, and returns what it held.
 //

@@ -88,7 +88,7 @@ func ExamplePeer_Call() {
 	defer closeBoth()
 
 	const shout = 1
-	check(server.Handle(shout, func(m *ferry.ActiveMessage) {
+	check(server.Handle(shout, func(m ferry.ActiveMessage) {
 		text := make([]byte, m.Info().Len)
 		_, err := m.Recv(ctx, text)
 		if err == nil {

@@ -106,7 +106,7 @@ func (r *receiver) startedRecv(info message.Info, op *message.Op, err error) (Re
 	return got, nil, err
 }
 
-func (r *receiver) claimed(m *message.Parcel, err error) (*Message, error) {
+func (r *receiver) claimed(m message.Claim, err error) (*Message, error) {
 	if err != nil {
 		return nil, r.receiveError(message.Info{}, err)
 	}
@@ -116,26 +116,26 @@ func (r *receiver) claimed(m *message.Parcel, err error) (*Message, error) {
 // A Message has been claimed. It counts as unread until it is received or discarded.
 type Message struct {
 	_    struct{}
-	core *message.Parcel
+	core message.Claim
 }
 
-func (m *Message) from() *receiver { return &receiver{channel: m.core.Info().From} }
+func (m Message) from() *receiver { return &receiver{channel: m.core.Info.From} }
 
 // Info describes the message.
-func (m *Message) Info() RecvInfo { return recvInfo(m.core.Info()) }
+func (m Message) Info() RecvInfo { return recvInfo(m.core.Info) }
 
 // Recv copies the message into buf, like [Agent.Recv]. It can be called again after an error other
 // than [ErrTruncated]. It returns [ErrStale] if the sender has cancelled a large message,
 // [ErrBusy] during another receive of the message, and [ErrInvalid] after one that consumed it.
-func (m *Message) Recv(ctx context.Context, buf []byte) (RecvInfo, error) {
+func (m Message) Recv(ctx context.Context, buf []byte) (RecvInfo, error) {
 	return m.from().received(m.core.Recv(ctx, buf))
 }
 
 // StartRecv is [Message.Recv] without the wait, in the manner of [Agent.StartRecv].
-func (m *Message) StartRecv(buf []byte) (RecvInfo, *Pending, error) {
+func (m Message) StartRecv(buf []byte) (RecvInfo, *Pending, error) {
 	return m.from().startedRecv(m.core.StartRecv(buf))
 }
 
-// Discard consumes the message unread, which is no error at its sender. If a receive of it is under
+// Discard consumes the message unread, which counts as a receive at its sender. If another is under
 // way, that goes on.
-func (m *Message) Discard() { m.core.Discard() }
+func (m Message) Discard() { m.core.Discard() }

@@ -58,7 +58,7 @@ func (l *listener) Addr() net.Addr { return l.address }
 //
 // Its errors are [net.Error]s. They match [os.ErrDeadlineExceeded] after a deadline, and both
 // [ErrClosed] and [net.ErrClosed] after Close. A write that the other end no longer reads matches
-// [io.ErrClosedPipe].
+// [io.ErrClosedPipe], as does a read if the listener was closed before it accepted the stream.
 type Stream struct {
 	_     struct{}
 	core  *message.Stream

@@ -15,7 +15,7 @@ const rights = wire.RemoteRead | wire.RemoteWrite
 func Check(key *wire.Key, a *wire.Atomic) error {
 	switch {
 	case a.Op < wire.Add || a.Op > wire.CompareAndSwap || a.Size != 4 && a.Size != 8:
-		return fault.New(fault.ErrInvalid, "that is no atomic operation")
+		return fault.New(fault.ErrInvalid, "the operation must be AtomicAdd, AtomicAnd, AtomicOr, AtomicXor or AtomicSwap")
 	case key.Prot == 0:
 		return fault.New(fault.ErrInvalid, "an atomic needs a region's key")
 	case a.Offset < 0 || a.Offset > key.Size-int64(a.Size):

@@ -15,10 +15,10 @@ import (
 const largestHeader = 4 * kib
 
 // collect hands the test every active message with that id, unfinished. The party is in this process.
-func (p *party) collect(id uint32) <-chan *ferry.ActiveMessage {
+func (p *party) collect(id uint32) <-chan ferry.ActiveMessage {
 	p.t.Helper()
-	handled := make(chan *ferry.ActiveMessage, 1000)
-	must(p.t, p.agent.Handle(id, func(m *ferry.ActiveMessage) {
+	handled := make(chan ferry.ActiveMessage, 1000)
+	must(p.t, p.agent.Handle(id, func(m ferry.ActiveMessage) {
 		m.Keep()
 		handled <- m
 	}))
@@ -55,7 +55,7 @@ func TestAHandlerGetsItsHeaderAndASmallPayloadToKeep(t *testing.T) {
 		}
 		sizes := []int{0, 1, 100, largestHeader, largestHeader + 1, largestSmall - 1, largestSmall}
 		handled := make(chan kept, len(sizes))
-		must(r, r.near.agent.Handle(math.MaxUint32, func(m *ferry.ActiveMessage) {
+		must(r, r.near.agent.Handle(math.MaxUint32, func(m ferry.ActiveMessage) {
 			payload, whole := m.Payload()
 			handled <- kept{m.Info(), m.Header(), payload, whole}
 		}))
@@ -94,7 +94,7 @@ func TestALargePayloadIsTakenLaterIntoABufferOfChoice(t *testing.T) {
 		handled := r.near.collect(7)
 		letters := []letter{r.letter(7, largestSmall+1), r.letter(7, large), r.letter(7, 3*mib)}
 		var numbers []int
-		var messages []*ferry.ActiveMessage
+		var messages []ferry.ActiveMessage
 		for _, l := range letters {
 			numbers, messages = append(numbers, startActive.on(r.far, l)), append(messages, await(r, handled))
 		}
@@ -117,13 +117,13 @@ func TestALargePayloadIsTakenLaterIntoABufferOfChoice(t *testing.T) {
 
 func TestAPayloadThatIsNotTakenIsDropped(t *testing.T) {
 	onRoutes(t, allRoutes, func(r *rig) {
-		returned := make(chan *ferry.ActiveMessage, 1)
-		must(r, r.near.agent.Handle(1, func(m *ferry.ActiveMessage) { returned <- m }))
+		returned := make(chan ferry.ActiveMessage, 1)
+		must(r, r.near.agent.Handle(1, func(m ferry.ActiveMessage) { returned <- m }))
 		awaitSend.on(r.far, startActive.on(r.far, r.letter(1, large)))
 		want(r, errorOf(await(r, returned).Recv(r.ctx(), make([]byte, large))), ferry.ErrInvalid)
 
 		handled := r.near.collect(2)
-		for _, drop := range []func(*ferry.ActiveMessage){(*ferry.ActiveMessage).Discard, func(m *ferry.ActiveMessage) { m.Finish(nil) }} {
+		for _, drop := range []func(ferry.ActiveMessage){(ferry.ActiveMessage).Discard, func(m ferry.ActiveMessage) { m.Finish(nil) }} {
 			number := startActive.on(r.far, r.letter(2, large))
 			drop(await(r, handled))
 			awaitSend.on(r.far, number)

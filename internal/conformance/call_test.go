@@ -74,7 +74,7 @@ func TestConcurrentCallsGetTheirOwnAnswers(t *testing.T) {
 
 func TestAHandlerThatGivesNoAnswerAnswersWithNothing(t *testing.T) {
 	onTwins(t, allRoutes, func(r *rig) {
-		must(r, r.far.agent.Handle(1, func(*ferry.ActiveMessage) {}))
+		must(r, r.far.agent.Handle(1, func(ferry.ActiveMessage) {}))
 		handled := r.far.collect(2)
 		for _, size := range bothSizes {
 			data := r.near.written(r.letter(0, size))
@@ -121,7 +121,7 @@ func TestAHandlersFailureBecomesItsSendersError(t *testing.T) {
 			if kind != nil {
 				failure = fmt.Errorf("no such row: %w", kind)
 			}
-			must(r, r.far.agent.Handle(1, func(m *ferry.ActiveMessage) { m.Finish(failure) }))
+			must(r, r.far.agent.Handle(1, func(m ferry.ActiveMessage) { m.Finish(failure) }))
 			for _, err := range []error{
 				errorOf(peer.Call(ctx, 1, nil, nil, nil)), errorOf(peer.Call(ctx, 1, nil, data, nil)), peer.SendActive(ctx, 1, nil, data),
 			} {

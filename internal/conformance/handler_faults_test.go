@@ -25,7 +25,7 @@ func TestAPanickingHandlerIsLoggedAndStopsNothing(t *testing.T) {
 	log.SetOutput(logged)
 	onTwins(t, allRoutes, func(r *rig) {
 		r.far.serve()
-		must(r, r.far.agent.Handle(1, func(*ferry.ActiveMessage) { panic("out of cheese") }))
+		must(r, r.far.agent.Handle(1, func(ferry.ActiveMessage) { panic("out of cheese") }))
 		ctx, data := r.ctx(), r.near.written(r.letter(0, large))
 		must(r, r.peer().SendActive(ctx, 1, nil, nil))
 		wantText(r, r.peer().SendActive(ctx, 1, nil, data), "panic")
@@ -47,7 +47,7 @@ func TestAPanickingHandlerIsLoggedAndStopsNothing(t *testing.T) {
 func TestAHandlerThatEndsItsGoroutineStopsNothing(t *testing.T) {
 	onTwins(t, allRoutes, func(r *rig) {
 		started := make(chan int, 4)
-		must(r, r.far.agent.Handle(1, func(m *ferry.ActiveMessage) {
+		must(r, r.far.agent.Handle(1, func(m ferry.ActiveMessage) {
 			started <- numberOf(m)
 			runtime.Goexit()
 		}))

@@ -16,14 +16,14 @@ import (
 
 func numbered(i int) []byte { return binary.LittleEndian.AppendUint32(nil, uint32(i)) }
 
-func numberOf(m *ferry.ActiveMessage) int { return int(binary.LittleEndian.Uint32(m.Header())) }
+func numberOf(m ferry.ActiveMessage) int { return int(binary.LittleEndian.Uint32(m.Header())) }
 
 func TestOnePeersActiveMessagesRunOneAtATimeAndInOrder(t *testing.T) {
 	const count = 500
 	onTwins(t, allRoutes, func(r *rig) {
 		var running atomic.Int32
 		started := make(chan int, count)
-		must(r, r.far.agent.Handle(1, func(m *ferry.ActiveMessage) {
+		must(r, r.far.agent.Handle(1, func(m ferry.ActiveMessage) {
 			if running.Add(1) != 1 {
 				r.Error("two handlers run at once")
 			}
@@ -54,7 +54,7 @@ func (r *rig) blockOn(id uint32) (started <-chan int, release func()) {
 	numbers, gate := make(chan int, 1000), make(chan struct{})
 	release = sync.OnceFunc(func() { close(gate) })
 	r.Cleanup(release)
-	must(r, r.far.agent.Handle(id, func(m *ferry.ActiveMessage) {
+	must(r, r.far.agent.Handle(id, func(m ferry.ActiveMessage) {
 		if numbers <- numberOf(m); numberOf(m) == 0 {
 			<-gate
 		}
@@ -144,7 +144,7 @@ func TestAHandlerCanUseItsAgent(t *testing.T) {
 	onTwins(t, allRoutes, func(r *rig) {
 		ctx := r.ctx()
 		// Each side calls the other back until the number is used up.
-		countDown := func(m *ferry.ActiveMessage) {
+		countDown := func(m ferry.ActiveMessage) {
 			answer := []byte("bottom")
 			if n := numberOf(m); n > 0 {
 				clear(answer)
@@ -161,8 +161,55 @@ func TestAHandlerCanUseItsAgent(t *testing.T) {
 		must(r, wantEcho("an answer", answer, []byte("bottom"), err))
 
 		closed := make(chan error, 1)
-		must(r, r.far.agent.Handle(2, func(*ferry.ActiveMessage) { closed <- r.far.agent.Close() }))
+		must(r, r.far.agent.Handle(2, func(ferry.ActiveMessage) { closed <- r.far.agent.Close() }))
 		must(r, r.peer().SendActive(ctx, 2, nil, nil))
 		must(r, await(r, closed))
+	})
+}
+
+// Its memory has by then become another message.
+func TestAFinishedMessageHasNoHoldOnALaterOne(t *testing.T) {
+	onTwins(t, allRoutes, func(r *rig) {
+		handled := r.far.collect(1)
+		must(r, r.peer().SendActive(r.ctx(), 1, []byte("old"), []byte("old")))
+		old := await(r, handled)
+		old.Finish(nil)
+		call := inBackground(func() error { return errorOf(r.peer().Call(r.ctx(), 1, []byte("new"), []byte("new"), nil)) })
+		current := await(r, handled)
+		if payload, ok := old.Payload(); ok || payload != nil || old.Header() != nil {
+			r.Fatalf("a finished message has the header %q and the payload %q", old.Header(), payload)
+		}
+		want(r, errorOf(old.Recv(r.ctx(), make([]byte, 3))), ferry.ErrInvalid)
+		want(r, old.Reply(r.ctx(), nil), ferry.ErrInvalid)
+		old.Discard()
+		old.Finish(ferry.ErrBusy)
+		must(r, errorOf(current.Recv(r.ctx(), make([]byte, 3))))
+		must(r, current.Reply(r.ctx(), nil))
+		must(r, await(r, call))
+	})
+}
+
+// More calls than a handler's credit covers.
+func TestAReplyFinishesAKeptMessage(t *testing.T) {
+	onTwins(t, linkRoutes, func(r *rig) {
+		ctx := r.ctx()
+		must(r, r.far.agent.Handle(1, func(m ferry.ActiveMessage) {
+			m.Keep()
+			go func() { _ = m.Reply(ctx, nil) }()
+		}))
+		for range 200 {
+			must(r, errorOf(r.peer().Call(ctx, 1, nil, make([]byte, 32*kib), nil)))
+		}
+	})
+}
+
+// A caller who saw ErrTruncated would try again with a larger buffer for the reply.
+func TestAHandlersOwnShortBufferIsNoTruncatedReply(t *testing.T) {
+	onTwins(t, linkRoutes, func(r *rig) {
+		ctx := r.ctx()
+		must(r, r.far.agent.Handle(1, func(m ferry.ActiveMessage) { m.Finish(errorOf(m.Recv(ctx, nil))) }))
+		if _, err := r.peer().Call(ctx, 1, nil, []byte("long"), nil); err == nil || errors.Is(err, ferry.ErrTruncated) {
+			r.Fatalf("got error %v", err)
+		}
 	})
 }

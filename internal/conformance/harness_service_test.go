@@ -43,7 +43,7 @@ var echoTags = action(func(n *node, _ nothing) error {
 
 // echoCalls answers with the header and the payload, joined.
 var echoCalls = action(func(n *node, _ nothing) error {
-	return n.agent.Handle(echoID, func(m *ferry.ActiveMessage) {
+	return n.agent.Handle(echoID, func(m ferry.ActiveMessage) {
 		m.Finish(patiently(func(ctx context.Context) error {
 			payload := make([]byte, m.Info().Len)
 			if _, err := m.Recv(ctx, payload); err != nil {

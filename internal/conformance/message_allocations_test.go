@@ -3,8 +3,10 @@
 package conformance
 
 import (
+	"cmp"
 	"errors"
 	"slices"
+	"sync"
 	"testing"
 
 	"github.com/ferry/ferry"
@@ -90,7 +92,7 @@ func TestAStreamsImmediateReadAllocatesNothing(t *testing.T) {
 func TestAnActiveMessagesImmediateReceiveAllocatesNothing(t *testing.T) {
 	onTwins(t, allRoutes, func(r *rig) {
 		handled, buf := r.far.collect(1), make([]byte, 8)
-		var messages []*ferry.ActiveMessage
+		var messages []ferry.ActiveMessage
 		for range allocationRuns + 1 {
 			must(r, r.peer().SendActive(r.ctx(), 1, nil, buf))
 			messages = append(messages, await(r, handled))
@@ -100,6 +102,19 @@ func TestAnActiveMessagesImmediateReceiveAllocatesNothing(t *testing.T) {
 			messages = messages[1:]
 			return immediately(m.StartRecv(buf))
 		})
+	})
+}
+
+func TestASmallCallAllocatesNothing(t *testing.T) {
+	onTwins(t, allRoutes, func(r *rig) {
+		ctx, data, reply, in := r.ctx(), make([]byte, 8), make([]byte, 8), make([]byte, 8)
+		var handling sync.Mutex
+		must(r, r.far.agent.Handle(1, func(m ferry.ActiveMessage) {
+			handling.Lock()
+			defer handling.Unlock()
+			m.Finish(cmp.Or(errorOf(m.Recv(ctx, in)), m.Reply(ctx, in)))
+		}))
+		r.wantNoAllocations("Call", func() error { return errorOf(r.peer().Call(ctx, 1, data, data, reply)) })
 	})
 }
 

@@ -17,7 +17,7 @@ func TestClosingARegionEndsWhatWaitsToUseABufferInIt(t *testing.T) {
 		buf, stream := region.Bytes(), r.acceptFromFar()
 		called, finish := make(chan error, 1), make(chan error)
 		defer close(finish)
-		must(r, r.far.agent.Handle(1, func(*ferry.ActiveMessage) {
+		must(r, r.far.agent.Handle(1, func(ferry.ActiveMessage) {
 			called <- nil
 			<-finish
 		}))

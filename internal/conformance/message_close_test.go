@@ -20,7 +20,7 @@ var beDeaf = action(func(n *node, _ nothing) error {
 	if _, err := n.agent.ListenStream(deafName); err != nil {
 		return err
 	}
-	return n.agent.Handle(deafID, (*ferry.ActiveMessage).Keep)
+	return n.agent.Handle(deafID, (ferry.ActiveMessage).Keep)
 })
 
 // startWaiters starts every kind of operation that waits for the near party's peer.
@@ -120,7 +120,7 @@ func TestClosingAnAgentEndsEveryWaiter(t *testing.T) {
 		}
 		r.wantNoReceives(agent, ferry.ErrClosed)
 		r.wantNoTalk(counter, ferry.ErrClosed)
-		r.wantAll(ferry.ErrClosed, errorOf(agent.ListenStream("late")), agent.Handle(1, (*ferry.ActiveMessage).Keep))
+		r.wantAll(ferry.ErrClosed, errorOf(agent.ListenStream("late")), agent.Handle(1, (ferry.ActiveMessage).Keep))
 	})
 }
 

@@ -57,7 +57,7 @@ func TestStreamsSurviveResetConnections(t *testing.T) {
 // countCalls answers each call with the number of those before it.
 var countCalls = action(func(n *node, id uint32) error {
 	var calls atomic.Int32
-	return n.agent.Handle(id, func(m *ferry.ActiveMessage) {
+	return n.agent.Handle(id, func(m ferry.ActiveMessage) {
 		m.Finish(m.Reply(context.Background(), numbered(int(calls.Add(1)-1))))
 	})
 })

@@ -5,8 +5,8 @@ package conformance
 import (
 	"context"
 	"errors"
+	"io"
 	"net"
-	"os"
 	"strings"
 	"testing"
 
@@ -82,9 +82,7 @@ func TestClosingAListenerEndsOnlyWhatItHasNotHandedOut(t *testing.T) {
 		dialStream.on(r.near, "door")
 		must(r, listener.Close())
 		r.wantNetError(errorOf(listener.Accept()), false, net.ErrClosed, ferry.ErrClosed)
-		if _, err := r.near.stream.Read(make([]byte, 1)); err == nil || errors.Is(err, os.ErrDeadlineExceeded) {
-			r.Fatalf("a stream that will never be accepted gives %v", err)
-		}
+		r.wantNetError(errorOf(r.near.stream.Read(make([]byte, 1))), false, io.ErrClosedPipe)
 		r.put(served, []byte("hello"))
 		r.wantBytes(accepted, []byte("hello"))
 	})

@@ -54,7 +54,7 @@ func TestNoSeriesOfFramesPanicsOrOutlastsTheSession(t *testing.T) {
 	large := make([]byte, wire.MaxInline+1)
 	for round := range 3000 {
 		s := newScripted()
-		_ = s.hub.Handle(1, func(m *Active) { _, _, _ = m.StartRecv(make([]byte, 8)) })
+		_ = s.hub.Handle(1, func(m Active) { _, _, _ = m.StartRecv(make([]byte, 8)) })
 		_, _ = s.hub.Listen("name")
 		s.arrives(wire.FindHandler, 1, 0, nil)
 		var ops []*Op

@@ -33,6 +33,7 @@ type Hub struct {
 
 	spareReceives spares[receive]
 	spareSends    spares[send]
+	spareActives  []*active
 	store         parcelStore
 	answer        wire.Encoder
 }

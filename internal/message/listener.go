@@ -69,7 +69,7 @@ func (l *Listener) Accept() (*Stream, error) {
 		return s, nil
 	}
 	if s != nil && l.hub.closed == nil {
-		s.close()
+		s.reject()
 	}
 	return nil, l.closed
 }
@@ -82,7 +82,7 @@ func (l *Listener) Close() error {
 	if closed == nil {
 		l.close(errListenerClosed)
 		for s := range l.backlog {
-			s.close()
+			s.reject()
 		}
 	}
 	return closed

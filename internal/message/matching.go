@@ -90,9 +90,9 @@ func (h *Hub) Probe(ctx context.Context, p Pattern) (Info, error) {
 }
 
 // Claim waits for a message and sets it aside.
-func (h *Hub) Claim(ctx context.Context, p Pattern) (*Parcel, error) {
-	_, claimed, err := h.wait(ctx, p, toClaim)
-	return claimed, err
+func (h *Hub) Claim(ctx context.Context, p Pattern) (Claim, error) {
+	info, claimed, err := h.wait(ctx, p, toClaim)
+	return Claim{Info: info, parcel: claimed}, err
 }
 
 // StartRecv returns an operation, or else the results.
@@ -151,14 +151,13 @@ func (h *Hub) TryProbe(p Pattern) (Info, error) {
 }
 
 // TryClaim is Claim, or a bare ErrWouldBlock.
-func (h *Hub) TryClaim(p Pattern) (*Parcel, error) {
+func (h *Hub) TryClaim(p Pattern) (Claim, error) {
 	h.lock(p.From)
 	found, _ := h.search(p, toClaim, nil, look)
 	if found == nil {
-		return nil, h.miss(p)
+		return Claim{}, h.miss(p)
 	}
 	defer h.driver.Unlock()
 	h.waiting.Remove(&found.entry)
-	found.claim()
-	return found, nil
+	return found.claim(), nil
 }

@@ -1,8 +1,6 @@
 package message
 
 import (
-	"context"
-
 	"github.com/ferry/ferry/internal/fault"
 	"github.com/ferry/ferry/internal/match"
 	"github.com/ferry/ferry/internal/wire"
@@ -13,7 +11,6 @@ var ErrWithdrawn = fault.New(fault.ErrStale, "the sender has cancelled the messa
 
 var (
 	errConsumed = fault.New(fault.ErrInvalid, "the message has been received or dropped already")
-	errFetching = fault.New(fault.ErrBusy, "the message is being received")
 )
 
 // A Parcel is a message that has arrived, or whose envelope has. It is under the hub's lock.
@@ -30,7 +27,9 @@ type Parcel struct {
 	gone error
 	// claimed says that it never returns to the queue, and abandoned that it has no owner either.
 	claimed, abandoned bool
-	nextSpare          *Parcel
+	// use counts the messages that an active message's parcel has been.
+	use       uint64
+	nextSpare *Parcel
 }
 
 // register fills in a parcel from its envelope.
@@ -106,62 +105,6 @@ func (p *Parcel) withdraw(cause error) {
 	if p.release(cause, nil); p.large != nil && p.large.stop != nil {
 		p.large.stop()
 	}
-}
-
-func (p *Parcel) claim() { p.claimed = true }
-
-// Info describes the message.
-func (p *Parcel) Info() Info { return p.info }
-
-// begin is the hub's, for a claimed parcel.
-func (p *Parcel) begin(buf []byte, attended bool) (info Info, r *receive, err error) {
-	h := p.hub()
-	h.driver.Lock()
-	switch {
-	case p.gone != nil:
-		err = p.gone
-	case p.large != nil && p.large.stop != nil:
-		err = errFetching
-	case p.isHere(len(buf)):
-		info, err = p.deliver(buf)
-	default:
-		r = h.newReceive(p.info.From, toCopy, buf)
-		r.attended = attended
-		r.pair(p)
-		r.attended = false
-		return Info{}, r, nil
-	}
-	h.driver.Unlock()
-	return info, nil, err
-}
-
-// Recv copies a claimed message.
-func (p *Parcel) Recv(ctx context.Context, buf []byte) (Info, error) {
-	if err := contextError(ctx); err != nil {
-		return Info{}, err
-	}
-	info, r, err := p.begin(buf, true)
-	if r != nil {
-		info, _, err = r.wait(ctx)
-	}
-	return info, err
-}
-
-// StartRecv returns an operation, or else the results.
-func (p *Parcel) StartRecv(buf []byte) (Info, *Op, error) {
-	info, r, err := p.begin(buf, false)
-	if r == nil {
-		return info, nil, err
-	}
-	defer p.hub().driver.Unlock()
-	return Info{}, r.share(), nil
-}
-
-// Discard consumes a claimed message unread.
-func (p *Parcel) Discard() {
-	p.hub().driver.Lock()
-	defer p.hub().driver.Unlock()
-	p.abandon(nil)
 }
 
 // abandon drops a claimed parcel, unless a fetch that is under way consumes it.

@@ -49,9 +49,9 @@ func sizeClass(n int) (class, size int) {
 	return (shift-3)*8 + steps, steps << shift
 }
 
-// take returns a parcel with a copy of data.
-func (s *parcelStore) take(data []byte) *Parcel {
-	class, size := sizeClass(len(data))
+// take returns a parcel with a copy of header and then data.
+func (s *parcelStore) take(header, data []byte) *Parcel {
+	class, size := sizeClass(len(header) + len(data))
 	p := s.bySize[class]
 	if p == nil {
 		p = &Parcel{data: make([]byte, 0, size)}
@@ -59,7 +59,7 @@ func (s *parcelStore) take(data []byte) *Parcel {
 		s.bySize[class], p.nextSpare = p.nextSpare, nil
 		s.bytes -= size + tagOverhead
 	}
-	p.data = append(p.data, data...)
+	p.data = append(append(p.data, header...), data...)
 	return p
 }
 

@@ -11,6 +11,7 @@ import (
 var (
 	errStreamClosed = closedError{fault.New(fault.ErrClosed, "the stream was closed")}
 	errWriteClosed  = closedError{fault.New(fault.ErrClosed, "the stream was closed for writing")}
+	errRejected     = fault.New(io.ErrClosedPipe, "the listener was closed before it accepted the stream")
 	errNotRead      = fault.New(io.ErrClosedPipe, "the other end no longer reads the stream")
 )
 
@@ -56,6 +57,9 @@ func (s *Stream) apply(kind wire.LinkFrame, number uint32, body []byte) error {
 		return s.arrived(body)
 	}
 	if kind == wire.StreamEnd {
+		if number == 1 {
+			s.endInput(errRejected)
+		}
 		s.endInput(io.EOF)
 		return nil
 	}
@@ -79,6 +83,12 @@ func (s *Stream) Close() error {
 	}
 	s.close()
 	return nil
+}
+
+// reject closes a stream that nobody has accepted, so that its dialler sees no orderly end.
+func (s *Stream) reject() {
+	s.channel.post(wire.StreamEnd, 1, s.peersID())
+	s.close()
 }
 
 func (s *Stream) close() {

@@ -94,7 +94,7 @@ func (c *Channel) tagged(tag uint64, data []byte) error {
 		h.posted.Remove(e)
 		e.Value.end(info, copyOut(e.Value.buf, data))
 	default:
-		p := h.store.take(data)
+		p := h.store.take(nil, data)
 		p.info, p.cost = info, cost
 		h.arrived(p)
 		cost = 0
@@ -111,7 +111,7 @@ func (c *Channel) taggedEnvelope(tag uint64, body []byte) error {
 	if err != nil {
 		return err
 	}
-	p := c.hub.store.take(data)
+	p := c.hub.store.take(nil, data)
 	p.cost = len(data) + tagOverhead
 	if err := c.register(p, tag, &v); err != nil {
 		return err

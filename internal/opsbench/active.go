@@ -61,7 +61,7 @@ func (e *end) handleActive(ctx context.Context, b batch, ready func() error) err
 	h := &handler{end: e, batch: b, ended: make(chan error, 1), next: b.First}
 	defer h.stop()
 	defer cancel()
-	if err := e.agent.Handle(handlerID, func(m *ferry.ActiveMessage) { h.handle(ctx, m) }); err != nil {
+	if err := e.agent.Handle(handlerID, func(m ferry.ActiveMessage) { h.handle(ctx, m) }); err != nil {
 		return err
 	}
 	if err := ready(); err != nil {
@@ -81,7 +81,7 @@ func (h *handler) stop() {
 	h.stopped = true
 }
 
-func (h *handler) handle(ctx context.Context, m *ferry.ActiveMessage) {
+func (h *handler) handle(ctx context.Context, m ferry.ActiveMessage) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.stopped {
@@ -97,7 +97,7 @@ func (h *handler) handle(ctx context.Context, m *ferry.ActiveMessage) {
 	}
 }
 
-func (h *handler) take(ctx context.Context, m *ferry.ActiveMessage) error {
+func (h *handler) take(ctx context.Context, m ferry.ActiveMessage) error {
 	got, err := m.Recv(ctx, h.in)
 	number := stampOf(h.in)
 	if h.large() && h.batch.Mode == throughput && len(m.Header()) == WordSize {

@@ -9,12 +9,10 @@ const (
 	slowChores = 64
 )
 
-// A Chore is work that a frame has caused, and that must not run under the lock.
-type Chore interface{ Run() }
-
 // serving is the state of the goroutines that poll while no caller does.
 type serving struct {
-	chores []Chore
+	// chores are work that frames have caused, and that must not run under the lock.
+	chores []func()
 	// served says that a frame came which only the background waits for, so that more may follow.
 	served bool
 	// serve is background, as a value made once. starting says that one has not yet begun.
@@ -49,7 +47,7 @@ func (d *Driver) InPassing() (woke bool) {
 // All other calls here but background need the lock.
 
 // Later has a chore run soon.
-func (d *Driver) Later(c Chore) { d.chores, d.served = append(d.chores, c), true }
+func (d *Driver) Later(chore func()) { d.chores, d.served = append(d.chores, chore), true }
 
 // Served says that a request was answered, so that the background polls a while for the next.
 func (d *Driver) Served() { d.served = true }
@@ -57,7 +55,7 @@ func (d *Driver) Served() { d.served = true }
 func (d *Driver) spawnChores() {
 	for i, chore := range d.chores {
 		d.chores[i], d.distrust = nil, max(d.distrust-1, 0)
-		go chore.Run()
+		go chore()
 	}
 	d.chores = d.chores[:0]
 }
@@ -106,7 +104,7 @@ func (d *Driver) background() {
 	}
 }
 
-func (d *Driver) runUnlocked(c Chore) {
+func (d *Driver) runUnlocked(chore func()) {
 	d.lastChore++
 	number, start := d.lastChore, d.now()
 	d.away = number
@@ -119,7 +117,7 @@ func (d *Driver) runUnlocked(c Chore) {
 		d.noteTime(now)
 		d.judgeChore(now - start)
 	}()
-	c.Run()
+	chore()
 }
 
 // judgeChore forgives a slow chore among quick ones, since its thread may have lost its core.

@@ -4,6 +4,9 @@ import "slices"
 
 const maxDeferred = 256
 
+// A Chore is work that must not run under the lock.
+type Chore interface{ Run() }
+
 // deferred are chores that a caller will probably come and do itself, which spares a wake-up. They
 // get goroutines as soon as anyone polls or sleeps for something else, or at the next review unless
 // the oldest has been reclaimed since the last.

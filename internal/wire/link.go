@@ -49,7 +49,8 @@ const (
 	HandlerCredit
 	// StreamCredit has bytes of credit as its number. Like the next two it names a stream by its word.
 	StreamCredit
-	// StreamEnd says that no more bytes come, and StreamStop that no more are read.
+	// StreamEnd says that no more bytes come; its number is 1 if the stream was never accepted.
+	// StreamStop says that no more are read.
 	StreamEnd
 	StreamStop
 	// LinkAck has the bytes received on a TCP link. If its number is 1, it asks for the same back.
