@@ -54,6 +54,10 @@ func (r *remote) ping(ctx context.Context) error { return r.session.Call(ctx, wi
 
 // Frame implements session.Handler.
 func (r *remote) Frame(t wire.FrameType, call session.Call, body []byte) error {
+	if t == wire.Nudge { // before the decoder, which is allocated
+		r.peer.channel.Attend()
+		return nil
+	}
 	d := wire.Decode(body)
 	switch t {
 	case wire.Notify:
@@ -81,8 +85,6 @@ func (r *remote) Frame(t wire.FrameType, call session.Call, body []byte) error {
 		if after := d.U64(); d.Err() == nil {
 			return r.linker.asked(call, after)
 		}
-	case wire.Nudge:
-		r.peer.channel.Attend()
 	default:
 		return wire.Malformed("a frame of the unknown type %d", t)
 	}
