@@ -15,7 +15,7 @@ func TestClosingARegionEndsWhatWaitsToUseABufferInIt(t *testing.T) {
 		region, err := r.near.agent.Alloc(4*mib, nil)
 		must(r, err)
 		buf, stream := region.Bytes(), r.acceptFromFar()
-		called, finish := make(chan error, 1), make(chan error)
+		called, finish := make(chan error, 1), make(chan struct{})
 		defer close(finish)
 		must(r, r.far.agent.Handle(1, func(ferry.ActiveMessage) {
 			called <- nil
