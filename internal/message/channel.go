@@ -152,7 +152,8 @@ func (c *Channel) Attach(link transport.Link, stamps []atomic.Uint64) (watch fun
 	defer d.Unlock()
 	c.link = link
 	c.rings, _ = link.(*shm.Link)
-	c.line = d.Add((*source)(c), link.PollCost())
+	line := d.Add((*source)(c), link.PollCost())
+	c.line = line
 	c.out.mu.Lock()
 	c.out.stamps.words = stamps
 	c.out.attach(link)
@@ -161,7 +162,9 @@ func (c *Channel) Attach(link transport.Link, stamps []atomic.Uint64) (watch fun
 	return func() {
 		for link.Wait() {
 			c.out.resume()
-			c.Attend()
+			d.Lock()
+			d.Woken(line)
+			d.Unlock()
 		}
 	}
 }

@@ -54,6 +54,9 @@ func (s *parcelStore) take(header, data []byte) *Parcel {
 	class, size := sizeClass(len(header) + len(data))
 	p := s.bySize[class]
 	if p == nil {
+		if s.bytes > storedBytes/2 { // the sizes in use have changed
+			*s = parcelStore{}
+		}
 		p = &Parcel{data: make([]byte, 0, size)}
 	} else {
 		s.bySize[class], p.nextSpare = p.nextSpare, nil
@@ -66,8 +69,8 @@ func (s *parcelStore) take(header, data []byte) *Parcel {
 // put takes back a small parcel that nobody else knows of.
 func (s *parcelStore) put(p *Parcel) {
 	class, size := sizeClass(cap(p.data))
-	if s.bytes+size > storedBytes { // the sizes in use may have changed
-		*s = parcelStore{}
+	if s.bytes+size > storedBytes {
+		return
 	}
 	*p = Parcel{data: p.data[:0], nextSpare: s.bySize[class]}
 	s.bySize[class] = p

@@ -67,7 +67,25 @@ func (d *Driver) startServing() {
 	}
 }
 
-// Attend is called when a line's Wait has returned, or its peer asks.
+// Woken is called when a line's Wait has returned. If the first frames wake the only sleepers, the rest
+// is left for them, who copy it once where the queue would copy it twice.
+func (d *Driver) Woken(l *Line) {
+	if l.source != nil && d.spinner == 0 && d.sleepers.Load() > 0 {
+		d.served = false
+		if !d.Drain(l, sampleBytes) && d.sleepers.Load() == 0 && !d.served {
+			d.heat(l)
+			return
+		}
+		if d.served {
+			d.heat(l)
+			d.startServing()
+			return
+		}
+	}
+	d.Attend(l)
+}
+
+// Attend applies a line's frames, and sees to it that later ones are too.
 func (d *Driver) Attend(l *Line) {
 	if l.source == nil {
 		return
