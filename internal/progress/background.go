@@ -70,7 +70,7 @@ func (d *Driver) startServing() {
 // Woken is called when a line's Wait has returned. If the first frames wake the only sleepers, the rest
 // is left for them, who copy it once where the queue would copy it twice.
 func (d *Driver) Woken(l *Line) {
-	if l.source != nil && d.spinner == 0 && d.sleepers.Load() > 0 {
+	if d.regret(d.now()); l.source != nil && d.spinner == 0 && d.sleepers.Load() > 0 {
 		d.served = false
 		if !d.Drain(l, sampleBytes) && d.sleepers.Load() == 0 && !d.served {
 			d.heat(l)
@@ -124,7 +124,7 @@ func (d *Driver) background() {
 
 func (d *Driver) runUnlocked(chore func()) {
 	d.lastChore++
-	number, start := d.lastChore, d.now()
+	number, start, turns := d.lastChore, d.now(), d.turns
 	d.away = number
 	d.Unlock()
 	defer func() { // even if the chore ends its goroutine
@@ -132,8 +132,9 @@ func (d *Driver) runUnlocked(chore func()) {
 			d.away = 0
 		}
 		now := d.now()
-		d.noteTime(now)
-		d.judgeChore(now - start)
+		if d.noteTime(now); d.turns == turns { // otherwise somebody has polled meanwhile
+			d.judgeChore(now - start)
+		}
 	}()
 	chore()
 }

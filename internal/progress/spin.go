@@ -17,6 +17,8 @@ const (
 
 	longestSpin  = 100 * time.Microsecond
 	shortestSpin = 2 * time.Microsecond
+	// wakeUp is about how long a frame takes to wake a sleeper.
+	wakeUp = 50 * time.Microsecond
 	// spinBytes take a peer up to longestSpin to copy.
 	spinBytes = 512 << 10
 	// longestWork is how long frames for others keep a caller from looking at its context.
@@ -43,8 +45,8 @@ type spinning struct {
 	// crowded counts the yields in a row that let another thread run, the last at crowdedAt.
 	crowded   int
 	crowdedAt time.Duration
-	// gaveUp is when the last spin ran out of time.
-	gaveUp time.Duration
+	// A frame or a new wait before regretUntil shows that the last spin gave up too soon.
+	regretUntil time.Duration
 }
 
 func (s *spinning) init() {
@@ -56,6 +58,12 @@ func (s *spinning) now() time.Duration { return time.Since(s.born) }
 // Pause lets a tenth of a microsecond pass, or so, without a look at shared memory.
 func Pause() {
 	for start := time.Now(); time.Since(start) < 100*time.Nanosecond; {
+	}
+}
+
+func (s *spinning) regret(now time.Duration) {
+	if now < s.regretUntil {
+		s.budget = longestSpin
 	}
 }
 
@@ -185,9 +193,8 @@ func (d *Driver) spinInBackground() bool {
 func (d *Driver) spin(s *Signal, stretch int, background bool) {
 	d.turns++
 	turn, start := d.turns, d.now()
-	if d.spinner = turn; start-d.gaveUp < time.Duration(stretch)*longestSpin {
-		d.budget = longestSpin // a little more patience would have done
-	}
+	d.spinner = turn
+	d.regret(start)
 	for began, yielded, shareAt := start, start, start; ; {
 		worked := d.burst(s)
 		if s.Fired() || s.Roused || background && len(d.chores) > 0 {
@@ -200,7 +207,7 @@ func (d *Driver) spin(s *Signal, stretch int, background bool) {
 			start, yielded, d.budget = now, now, longestSpin
 		}
 		if now-start > time.Duration(stretch)*d.budget || now < d.calmUntil && now-start > shortestSpin {
-			d.budget, d.gaveUp = max(d.budget/2, shortestSpin), now
+			d.budget, d.regretUntil = max(d.budget/2, shortestSpin), start+time.Duration(stretch)*longestSpin+wakeUp
 			break
 		}
 		share := !worked && now >= shareAt || len(d.chores) > 0 || d.woke.Load()
