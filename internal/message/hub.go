@@ -59,8 +59,8 @@ func NewHub(self Peer) *Hub {
 func (h *Hub) Self() *Channel { return h.self }
 
 // Attend is for a busy goroutine, which may keep the links' watchers from running. It applies frames
-// that have come, and says whether that has made a goroutine runnable.
-func (h *Hub) Attend() bool { return h.driver.InPassing() }
+// that have come. It says whether that has made a goroutine runnable, and whether the links are in use.
+func (h *Hub) Attend() (woke, inUse bool) { return h.driver.InPassing() }
 
 // Close ends the receives that wait, and the listeners. Messages that have come can still be read.
 func (h *Hub) Close(cause error) {

@@ -27,10 +27,11 @@ type serving struct {
 // passingLines bounds the armed lines that one InPassing looks at.
 const passingLines = 8
 
-// InPassing applies a few frames of a few lines, and says whether that has made a goroutine runnable.
-func (d *Driver) InPassing() (woke bool) {
+// InPassing applies a few frames of a few lines. It says whether that has made a goroutine runnable,
+// and whether the lines are in use.
+func (d *Driver) InPassing() (woke, inUse bool) {
 	if !d.mu.TryLock() {
-		return false
+		return false, true
 	}
 	defer d.Unlock()
 	d.woke.Store(false)
@@ -41,7 +42,8 @@ func (d *Driver) InPassing() (woke bool) {
 			d.startServing()
 		}
 	}
-	return d.woke.Load() || len(d.chores) > 0 || d.starting
+	woke = d.woke.Load() || len(d.chores) > 0 || d.starting
+	return woke, woke || d.reviewing
 }
 
 // All other calls here but background need the lock.

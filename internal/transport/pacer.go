@@ -19,14 +19,18 @@ const (
 	// An offer that lasts longer than hogged went to a thread that doesn't give way in turn. The loop
 	// then keeps its core for as long, so that it still gets its share.
 	hogged = time.Millisecond
+	// Until talkLasts after the links were last in use, a socket gets shortPiece at a time. That takes
+	// about attendEvery, and costs a tenth of the throughput or more.
+	talkLasts  = 20 * time.Millisecond
+	shortPiece = 256 << 10
 )
 
 // Pacer makes a loop give way to other goroutines.
 type Pacer struct {
 	pool *Pool
 	// since is the turn's start, and attended when the links were last looked at.
-	since, attended, keepUntil time.Time
-	turns                      int
+	since, attended, keepUntil, talkUntil time.Time
+	turns                                 int
 }
 
 // Pace is called between pieces of work.
@@ -46,7 +50,11 @@ func (p *Pacer) Pace() {
 }
 
 func (p *Pacer) attend(now time.Time) time.Time {
-	if p.pool.Attend() {
+	woke, inUse := p.pool.Attend()
+	if inUse {
+		p.talkUntil = now.Add(talkLasts)
+	}
+	if woke {
 		runtime.Gosched()
 		now = time.Now()
 	}
@@ -57,6 +65,14 @@ func (p *Pacer) attend(now time.Time) time.Time {
 		}
 	}
 	return p.attended
+}
+
+// Piece says how many of the bytes that are left to move before the next Pace. The pacer may be nil.
+func (p *Pacer) Piece(left int) int {
+	if p != nil && p.pool.polite() && p.attended.Before(p.talkUntil) {
+		return min(left, shortPiece)
+	}
+	return left
 }
 
 // Rested says that the loop has just waited, and so starts a new turn.

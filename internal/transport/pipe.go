@@ -36,6 +36,8 @@ type Payload struct {
 	Guard Guard
 	Side  fault.Side
 	Bulk  bool
+	// Pacer is that of the goroutine which moves the payload, or nil.
+	Pacer *Pacer
 	// Left counts the bytes still to go.
 	Left int
 	Err  error

@@ -33,8 +33,9 @@ func Small(bytes, blocks int64) bool { return bytes <= 128<<10 && blocks <= 256 
 type Pool struct {
 	// Links counts the agent's, whose latency matters more than a hundredth of the throughput.
 	Links atomic.Int32
-	// Attend applies the frames on them, and says whether that has made a goroutine runnable.
-	Attend func() bool
+	// Attend applies the frames on them. It says whether that has made a goroutine runnable, and
+	// whether they are in use.
+	Attend func() (woke, inUse bool)
 
 	queue   Queue
 	threads int

@@ -22,6 +22,7 @@ type client struct {
 	deaf chan struct{}
 
 	// The rest is the sender's.
+	pacer    transport.Pacer
 	encoder  encoder
 	outgoing transport.Payload
 	// The owner holds its answers back until prompted, since each one costs a wake-up here.
@@ -32,7 +33,7 @@ type client struct {
 var errIdle = errors.New("it was idle")
 
 func newClient(g *Group, pipe transport.Pipe) *client {
-	return &client{group: g, pipe: pipe, window: window{shape: g.shape}, wake: make(chan struct{}, 1), deaf: make(chan struct{})}
+	return &client{group: g, pipe: pipe, pacer: g.pacer, window: window{shape: g.shape}, wake: make(chan struct{}, 1), deaf: make(chan struct{})}
 }
 
 func (c *client) poke() {
@@ -59,7 +60,6 @@ func (c *client) run() (unanswered []*transport.Chunk, broken error) {
 func (c *client) send() error {
 	idle := time.NewTimer(idleLife)
 	defer idle.Stop()
-	pacer := c.group.pacer
 	spare := c.window.takeSpare()
 	for {
 		var chunk *transport.Chunk
@@ -70,7 +70,7 @@ func (c *client) send() error {
 			if err := c.rest(idle); err != nil {
 				return err
 			}
-			pacer.Rested()
+			c.pacer.Rested()
 			continue
 		}
 		if err := c.request(chunk); err != nil {
@@ -79,7 +79,7 @@ func (c *client) send() error {
 		if chunk == spare {
 			spare = c.window.takeSpare()
 		}
-		pacer.Pace()
+		c.pacer.Pace()
 	}
 }
 
@@ -127,7 +127,7 @@ func (c *client) request(chunk *transport.Chunk) error {
 		return err
 	}
 	if f.op == wire.Write {
-		c.outgoing = f.payload()
+		c.outgoing = f.payload(&c.pacer)
 		if err := c.pipe.Send(&c.outgoing); err != nil {
 			return err
 		}
@@ -155,10 +155,10 @@ func (c *client) flags(f flight) (flags wire.ChunkFlags) {
 	return flags
 }
 
-func (f flight) payload() transport.Payload {
+func (f flight) payload(pacer *transport.Pacer) transport.Payload {
 	return transport.Payload{
 		Cursor: memcopy.Cursor{Memory: f.local, Extents: f.chunk.Local},
-		Guard:  f.chunk, Side: fault.Local, Bulk: f.bulk, Left: int(f.chunk.Bytes),
+		Guard:  f.chunk, Side: fault.Local, Bulk: f.bulk, Pacer: pacer, Left: int(f.chunk.Bytes),
 	}
 }
 
@@ -178,7 +178,7 @@ func (c *client) receive() error {
 			return err
 		}
 		if response.Data {
-			incoming = f.payload()
+			incoming = f.payload(&pacer)
 			err = c.pipe.Receive(&incoming)
 		} else {
 			buffer = slices.Grow(buffer, int(response.Size))[:wire.ResponseSize]

@@ -31,6 +31,7 @@ type server struct {
 	body  []byte
 	chunk
 	payload transport.Payload
+	pacer   transport.Pacer
 
 	buffers    *transport.Buffers
 	staged     sync.WaitGroup
@@ -43,9 +44,9 @@ type server struct {
 
 // Serve returns when the pipe has broken and nothing more from it can land. It closes the pipe.
 func Serve(pipe transport.Pipe, owner Owner, buffers *transport.Buffers, pacer transport.Pacer) {
-	s := &server{pipe: pipe, owner: owner, buffers: buffers, body: make([]byte, wire.RequestSize), stageSlots: make(chan struct{}, MaxStaged)}
+	s := &server{pipe: pipe, owner: owner, buffers: buffers, pacer: pacer, body: make([]byte, wire.RequestSize), stageSlots: make(chan struct{}, MaxStaged)}
 	for s.next() == nil {
-		pacer.Pace()
+		s.pacer.Pace()
 	}
 	pipe.Break()
 	s.staged.Wait()
@@ -65,7 +66,7 @@ func (s *server) next() error {
 		return s.stage(request)
 	}
 	s.payload = s.bind(s.owner, request)
-	if request.Op == wire.Write {
+	if s.payload.Pacer = &s.pacer; request.Op == wire.Write {
 		if err := s.pipe.Receive(&s.payload); err != nil {
 			return err
 		}

@@ -46,7 +46,9 @@ func (d *direct) outcome(pollError error) error { return cmp.Or(pollError, d.bro
 func (d *direct) move(fd uintptr) (done bool) {
 	p := d.payload
 	for p.Left > 0 && p.Enter() {
-		d.load()
+		piece := p.Pacer.Piece(p.Left)
+		d.load(piece)
+		short := piece < p.Left
 		n, err := d.call(&d.vector, fd)
 		p.Guard.Leave()
 		switch errno, _ := err.(syscall.Errno); { //nolint:errorlint // a bare errno
@@ -60,18 +62,20 @@ func (d *direct) move(fd uintptr) (done bool) {
 		}
 		ofHead := min(n, len(d.head))
 		d.head = d.head[ofHead:]
-		p.Advance(n - ofHead)
+		if p.Advance(n - ofHead); short {
+			p.Pacer.Pace()
+		}
 	}
 	return true
 }
 
-func (d *direct) load() {
+func (d *direct) load(room int) {
 	d.vector.Reset()
 	if len(d.head) > 0 {
 		d.vector.Add(d.head)
 	}
 	cursor := d.payload.Cursor
-	for room := d.payload.Left; room > 0 && d.vector.Len() < sys.MaxVector; {
+	for room > 0 && d.vector.Len() < sys.MaxVector {
 		b := cursor.Next(room)
 		d.vector.Add(b)
 		memcopy.Announce(b)
