@@ -2,7 +2,11 @@
 // Taking and releasing a hold allocates nothing.
 package hold
 
-import "sync"
+import (
+	"sync"
+
+	"github.com/ferry/ferry/internal/chain"
+)
 
 // A User is told when what it holds is revoked.
 type User interface {
@@ -14,17 +18,16 @@ type User interface {
 // A Hold is one user's claim on a Set. It is reusable once released.
 type Hold struct {
 	// Tag is the user's, to tell its holds apart.
-	Tag        int
-	user       User
-	set        *Set
-	prev, next *Hold
-	linked     bool
+	Tag   int
+	user  User
+	set   *Set
+	place chain.Link[Hold]
 }
 
 // A Set is the holds on one thing. Its zero value is ready.
 type Set struct {
 	mu      sync.Mutex
-	head    *Hold
+	holds   chain.List[Hold]
 	cause   error
 	drained func()
 }
@@ -36,11 +39,8 @@ func (s *Set) Acquire(h *Hold, user User) error {
 	if s.cause != nil {
 		return s.cause
 	}
-	h.user, h.set, h.prev, h.next, h.linked = user, s, nil, s.head, true
-	if s.head != nil {
-		s.head.prev = h
-	}
-	s.head = h
+	h.user, h.set = user, s
+	s.holds.Append(&h.place, h)
 	return nil
 }
 
@@ -58,7 +58,7 @@ func (s *Set) During(work func()) error {
 func (h *Hold) Release() {
 	if s := h.set; s != nil {
 		s.mu.Lock()
-		s.unlink(h)
+		s.holds.Remove(&h.place)
 		s.unlockAndSettle()
 	}
 }
@@ -69,35 +69,18 @@ func (s *Set) Revoke(cause error, drained func()) {
 	s.mu.Lock()
 	if s.cause == nil {
 		s.cause, s.drained = cause, drained
-		for h := s.head; h != nil; {
-			next := h.next
+		for h := range s.holds.Backward {
 			if h.user.Revoked(h, cause) {
-				s.unlink(h)
+				s.holds.Remove(&h.place)
 			}
-			h = next
 		}
 	}
 	s.unlockAndSettle()
 }
 
-func (s *Set) unlink(h *Hold) {
-	if !h.linked {
-		return
-	}
-	if h.prev != nil {
-		h.prev.next = h.next
-	} else {
-		s.head = h.next
-	}
-	if h.next != nil {
-		h.next.prev = h.prev
-	}
-	h.prev, h.next, h.linked = nil, nil, false
-}
-
 func (s *Set) unlockAndSettle() {
 	var drained func()
-	if s.head == nil {
+	if s.holds.Empty() {
 		drained, s.drained = s.drained, nil
 	}
 	s.mu.Unlock()

@@ -44,14 +44,14 @@ func (o *outbox) findHandler(id uint32) {
 // it is asked again, since their callers may know better.
 func (o *outbox) noHandler(id uint32, upTo uint64) {
 	w := o.handlers[id]
-	for w.first != nil && w.first.order <= upTo {
-		if w.first.frame == 0 {
-			w.first.finish(nil)
+	for !w.Empty() && w.First().order <= upTo {
+		if w.First().frame == 0 {
+			w.First().finish(nil)
 		} else {
-			w.first.finish(fault.New(fault.ErrNotFound, "the peer has no handler with the id %d", id))
+			w.First().finish(fault.New(fault.ErrNotFound, "the peer has no handler with the id %d", id))
 		}
 	}
-	if w.first == nil {
+	if w.Empty() {
 		delete(o.handlers, id)
 	} else {
 		o.findHandler(id)

@@ -68,8 +68,7 @@ func (h *Hub) Close(cause error) {
 	defer h.driver.Unlock()
 	h.closed = cause
 	for e := range h.posted.All {
-		h.posted.Remove(e)
-		e.Value.end(Info{}, cause)
+		e.Value.fail(cause)
 	}
 	for _, l := range h.listeners {
 		l.close(cause)

@@ -100,7 +100,7 @@ func (o *outbox) submit(s *send) {
 		s.finish(refusal)
 		return
 	}
-	w.insertAfter(w.last, s)
+	w.Append(&s.place, s)
 	o.offer(w)
 }
 
@@ -143,7 +143,7 @@ func (o *outbox) pump() {
 			continue
 		}
 		w := o.ready[0]
-		if w.open() && !w.first.emit() {
+		if w.open() && !w.First().emit() {
 			return
 		}
 		last := copy(o.ready, o.ready[1:])

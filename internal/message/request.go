@@ -92,10 +92,11 @@ func (c *Channel) markWindows() (marks []*send, used bool) {
 	o.mu.Lock()
 	defer c.unlock()
 	mark := func(w *window) {
-		for s := w.last; s != nil; s = s.prev {
+		for s := range w.Backward {
 			if s.detached {
-				marks = append(marks, c.newSend(w, 0, 0))
-				w.insertAfter(s, marks[len(marks)-1])
+				m := c.newSend(w, 0, 0)
+				w.InsertAfter(&s.place, &m.place, m)
+				marks = append(marks, m)
 				return
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 
+	"github.com/ferry/ferry/internal/chain"
 	"github.com/ferry/ferry/internal/wire"
 )
 
@@ -15,10 +16,9 @@ type send struct {
 }
 
 type outgoing struct {
-	window     *window
-	prev, next *send
-	queued     bool
-	finished   bool
+	window   *window
+	place    chain.Link[send]
+	finished bool
 	// detached says that its caller has not waited for it.
 	detached bool
 
@@ -119,7 +119,7 @@ func (s *send) emit() bool {
 	if s.envelope.Ticket == 0 {
 		s.finish(nil)
 	} else {
-		s.window.remove(s)
+		s.window.Remove(&s.place)
 		o.unsettled[s.envelope.Ticket] = s
 	}
 	return true
@@ -127,8 +127,8 @@ func (s *send) emit() bool {
 
 func (s *send) finish(outcome error) {
 	o := &s.channel.out
-	if s.queued {
-		s.window.remove(s)
+	if s.place.Listed() {
+		s.window.Remove(&s.place)
 	} else if s.envelope.Ticket != 0 {
 		delete(o.unsettled, s.envelope.Ticket)
 	}
@@ -146,7 +146,7 @@ func (s *send) abort(cause error) {
 	if s.finished {
 		return
 	}
-	w, queued := s.window, s.queued
+	w, queued := s.window, s.place.Listed()
 	if !queued && w != &c.out.requests {
 		c.out.post(wire.Withdrawn, 0, s.envelope.Ticket, nil)
 	}
@@ -168,7 +168,7 @@ func (s *send) submitLocked() {
 	if s.loan != nil {
 		s.protect(s.loan.data)
 	}
-	if s.channel.out.submit(s); s.queued {
+	if s.channel.out.submit(s); s.place.Listed() {
 		s.envelope.Header = bytes.Clone(s.envelope.Header)
 		s.protect(s.data)
 	}

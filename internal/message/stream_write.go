@@ -61,7 +61,7 @@ func (s *Stream) refuseWrites(cause error) {
 	if s.window.refusal != nil {
 		return
 	}
-	endHasLeft := s.ending && s.window.first == nil
+	endHasLeft := s.ending && s.window.Empty()
 	s.window.refusal, s.ending = cause, true
 	if s.window.fail(cause); !endHasLeft && s.channel.lost() == nil {
 		s.channel.out.post(wire.StreamEnd, 0, s.peersID(), nil)
@@ -70,8 +70,8 @@ func (s *Stream) refuseWrites(cause error) {
 
 func (s *Stream) expireWrites() {
 	w := &s.window
-	for w.first != nil && w.first.frame == wire.StreamData {
-		w.first.finish(os.ErrDeadlineExceeded)
+	for !w.Empty() && w.First().frame == wire.StreamData {
+		w.First().finish(os.ErrDeadlineExceeded)
 	}
 	s.channel.out.offer(w)
 }

@@ -25,7 +25,7 @@ const roomTries = 400
 func (c *Channel) sendAtOnce(tag uint64, data []byte) (sent, crowded bool) {
 	o, cost := &c.out, len(data)+tagOverhead
 	o.mu.Lock()
-	if o.clear && o.tags.first == nil && cost <= o.tags.credit {
+	if o.clear && o.tags.Empty() && cost <= o.tags.credit {
 		if sent = o.link.Put(wire.NewHead(wire.Tagged, 0, len(data)), tag, nil, data); sent {
 			o.tags.credit -= cost
 		}

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/ferry/ferry/internal/chain"
 	"github.com/ferry/ferry/internal/plan"
 	"github.com/ferry/ferry/internal/wire"
 )
@@ -71,9 +72,8 @@ type Job struct {
 	ended        bool
 	done         chan struct{}
 
-	// The queue's lock guards these.
-	before, after *Job
-	queued        bool
+	// The queue's lock guards this.
+	place chain.Link[Job]
 }
 
 func (w *Work) size() (bytes, blocks int64) {

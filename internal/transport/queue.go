@@ -1,13 +1,17 @@
 package transport
 
-import "sync"
+import (
+	"sync"
+
+	"github.com/ferry/ferry/internal/chain"
+)
 
 // Queue deals out chunks from its jobs in turn, so that a small job passes a large one.
 type Queue struct {
 	Limits Limits
 
-	mu          sync.Mutex
-	first, last *Job
+	mu   sync.Mutex
+	jobs chain.List[Job]
 }
 
 // Add starts a job. Call Remove once it has ended.
@@ -15,28 +19,26 @@ func (q *Queue) Add(j *Job) {
 	j.begin()
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.push(j)
+	q.jobs.Append(&j.place, j)
 }
 
 // Remove takes a job out, if it is still there.
 func (q *Queue) Remove(j *Job) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if j.queued {
-		q.unlink(j)
-	}
+	q.jobs.Remove(&j.place)
 }
 
 // Claim makes c the next chunk, and says whether there was one.
 func (q *Queue) Claim(c *Chunk) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for q.first != nil {
-		j := q.first
-		q.unlink(j)
+	for !q.jobs.Empty() {
+		j := q.jobs.First()
+		q.jobs.Remove(&j.place)
 		if j.claim(c, q.Limits) {
 			if !c.Last {
-				q.push(j)
+				q.jobs.Append(&j.place, j)
 			}
 			return true
 		}
@@ -48,29 +50,5 @@ func (q *Queue) Claim(c *Chunk) bool {
 func (q *Queue) Empty() bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.first == nil
-}
-
-func (q *Queue) push(j *Job) {
-	j.before, j.after, j.queued = q.last, nil, true
-	if q.last != nil {
-		q.last.after = j
-	} else {
-		q.first = j
-	}
-	q.last = j
-}
-
-func (q *Queue) unlink(j *Job) {
-	if j.before != nil {
-		j.before.after = j.after
-	} else {
-		q.first = j.after
-	}
-	if j.after != nil {
-		j.after.before = j.before
-	} else {
-		q.last = j.before
-	}
-	j.before, j.after, j.queued = nil, nil, false
+	return q.jobs.Empty()
 }

@@ -1,0 +1,71 @@
+// Package chain is a doubly linked list whose links lie inside its items, so that it never allocates.
+// Nothing here locks.
+package chain
+
+// A Link is an item's place in one list at a time.
+type Link[T any] struct {
+	prev, next *Link[T]
+	item       *T
+}
+
+// Listed says whether the link is in a list.
+func (k *Link[T]) Listed() bool { return k.item != nil }
+
+// A List's zero value is empty.
+type List[T any] struct{ first, last *Link[T] }
+
+// Empty says whether the list has no item.
+func (l *List[T]) Empty() bool { return l.first == nil }
+
+// First returns nil if the list is empty.
+func (l *List[T]) First() *T {
+	if l.first == nil {
+		return nil
+	}
+	return l.first.item
+}
+
+// Append adds an item by a link that is not listed.
+func (l *List[T]) Append(k *Link[T], item *T) { l.InsertAfter(l.last, k, item) }
+
+// InsertAfter is Append behind prev, or at the front if that is nil.
+func (l *List[T]) InsertAfter(prev, k *Link[T], item *T) {
+	if k.prev, k.item = prev, item; prev != nil {
+		k.next, prev.next = prev.next, k
+	} else {
+		k.next, l.first = l.first, k
+	}
+	if k.next != nil {
+		k.next.prev = k
+	} else {
+		l.last = k
+	}
+}
+
+// Remove does nothing to a link that is not listed.
+func (l *List[T]) Remove(k *Link[T]) {
+	if !k.Listed() {
+		return
+	}
+	if k.prev != nil {
+		k.prev.next = k.next
+	} else {
+		l.first = k.next
+	}
+	if k.next != nil {
+		k.next.prev = k.prev
+	} else {
+		l.last = k.prev
+	}
+	*k = Link[T]{}
+}
+
+// Backward yields the items, last first. The loop may remove the one that it is at, or insert behind it.
+func (l *List[T]) Backward(yield func(*T) bool) {
+	for k := l.last; k != nil; {
+		item := k.item
+		if k = k.prev; !yield(item) {
+			return
+		}
+	}
+}
