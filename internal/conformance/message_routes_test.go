@@ -3,6 +3,7 @@
 package conformance
 
 import (
+	"bytes"
 	"context"
 	"testing"
 
@@ -116,6 +117,29 @@ func TestClosingARegionEndsTheSendsFromIt(t *testing.T) {
 			err = sent(pending, err)
 			wantEither(r, err, nil, ferry.ErrStale)
 			r.wantWholeOrNothing(l, receive, err)
+		}
+	})
+}
+
+// On one host only 65,535 payloads can be read directly at a time.
+func TestMoreLargeSendsThanStampsAllArrive(t *testing.T) {
+	onTwins(t, []route{mapRoute}, func(r *rig) {
+		const count = 66_000
+		data, ctx := r.near.written(r.letter(1, large)), r.ctx()
+		var sends []*ferry.Pending
+		for tag := range uint64(count) {
+			sends = append(sends, r.sentLater(r.peer().StartSend(tag, data)))
+		}
+		last := make([]byte, large)
+		must(r, errorOf(r.far.agent.Recv(ctx, count-1, exactly, last)))
+		if !bytes.Equal(last, data) {
+			r.Fatal("the last message has other bytes")
+		}
+		for tag := range uint64(count - 1) {
+			want(r, errorOf(r.far.agent.Recv(ctx, tag, exactly, nil)), ferry.ErrTruncated)
+		}
+		for _, send := range sends {
+			must(r, errorOf(send.Wait(ctx)))
 		}
 	})
 }
