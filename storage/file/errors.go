@@ -9,33 +9,58 @@ import (
 	"syscall"
 
 	"github.com/ferry/ferry"
+	"github.com/ferry/ferry/internal/fault"
 )
 
-// classify adds to an error of the system the kind that ferry's callers branch on.
-func classify(err error) error {
+var errEmptyPath = fault.New(ferry.ErrInvalid, "the path is empty")
+
+// failure gives an error of the system the file's name, quoted since it may hold anything, and the
+// kind that ferry's callers branch on. It keeps nil.
+func failure(action, name string, cause error) error {
+	if cause == nil {
+		return nil
+	}
+	if withPath, ok := errors.AsType[*fs.PathError](cause); ok {
+		cause = withPath.Err
+	}
+	err := fmt.Errorf("%s %q: %w", action, name, cause)
+	if kind := kindOf(cause); kind != nil {
+		return fmt.Errorf("%w: %w", kind, err)
+	}
+	return err
+}
+
+func kindOf(err error) error {
 	isAny := func(causes ...error) bool {
 		return slices.ContainsFunc(causes, func(cause error) bool { return errors.Is(err, cause) })
 	}
-	var kind error
 	switch {
 	case isAny(fs.ErrNotExist, syscall.ENOTDIR):
-		kind = ferry.ErrNotFound
-	case isAny(fs.ErrPermission, syscall.EROFS):
-		kind = ferry.ErrPermission
+		return ferry.ErrNotFound
+	case isAny(fs.ErrPermission, syscall.EROFS, syscall.ETXTBSY):
+		return ferry.ErrPermission
 	case isAny(exhaustion...):
-		kind = ferry.ErrLimit
-	case isAny(io.ErrUnexpectedEOF):
-		kind = ferry.ErrOutOfRange
-	case isAny(syscall.EISDIR, syscall.ELOOP, syscall.ENAMETOOLONG, syscall.EINVAL):
-		kind = ferry.ErrInvalid
-	default:
-		return err
+		return ferry.ErrLimit
+	case isAny(io.ErrUnexpectedEOF, syscall.EFAULT):
+		return ferry.ErrOutOfRange
+	case isAny(fs.ErrClosed, syscall.ESTALE):
+		return ferry.ErrStale
+	case isAny(syscall.EISDIR, syscall.ELOOP, syscall.ENAMETOOLONG, syscall.EINVAL, syscall.ENXIO):
+		return ferry.ErrInvalid
 	}
-	return fmt.Errorf("%w: %w", kind, err)
+	return nil
 }
 
-func notRegular(path string) error {
-	return fmt.Errorf("%w: %s is not a regular file", ferry.ErrInvalid, path)
+func notRegular(name string) error {
+	return fault.New(ferry.ErrInvalid, "%q is not a regular file", name)
+}
+
+func replaced(name string) error {
+	return fault.New(ferry.ErrStale, "%q was replaced or removed during the transfer", name)
+}
+
+func noDirect(name string) error {
+	return fault.New(ferry.ErrInvalid, "the file system of %q refuses direct I/O (O_DIRECT)", name)
 }
 
 func openError(cause error) error { return &ferry.Error{Op: "open file", Block: -1, Err: cause} }

@@ -1,21 +1,23 @@
 // Package file makes regions of files, for either side of a transfer.
 //
 // A region holds no descriptor between runs, so a program may keep many more regions than it may
-// open files. Each run finds the file by its path anew. A WRITE past the file's end grows it, and
-// succeeds when later reads see the data, which may not be on disk by then.
+// open files. A WRITE past the file's end grows it. docs/files.md is the manual.
 package file
 
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
 
 	"github.com/ferry/ferry"
+	"github.com/ferry/ferry/internal/fault"
+	"github.com/ferry/ferry/internal/wire"
 )
+
+const defaultDepth = 16
 
 // Options describe a file's region. nil means the defaults.
 type Options struct {
@@ -23,13 +25,38 @@ type Options struct {
 
 	// Region gives the name and the rights. Its options about memory don't apply.
 	Region ferry.RegionOptions
-	// Size is the key's size, and so a limit on offsets. Zero means the file's present size.
+	// Size is the key's size, and so a limit on offsets. Zero means the file's present size, so a
+	// file that is to grow needs one.
 	Size int64
 	// Create makes an empty file if there is none. It never truncates one.
 	Create bool
+	// Direct bypasses the page cache, with O_DIRECT. Offsets, lengths and memory may have any
+	// alignment. It is [ferry.ErrInvalid] outside Linux, and on a file system that refuses it.
+	Direct bool
+	// Durable puts a WRITE on disk before it succeeds; with Create, the file's name too.
+	Durable bool
+	// Depth is how many reads or writes a run has in flight. The default is 16, and the limit 256.
+	Depth int
 }
 
-// Open makes a region of the regular file at path.
+func (o *Options) check(agent *ferry.Agent, name string) error {
+	switch {
+	case agent == nil:
+		return fault.New(ferry.ErrInvalid, "the agent for %q is nil", name)
+	case o.Size < 0:
+		return fault.New(ferry.ErrInvalid, "size %d for %q is negative", o.Size, name)
+	case o.Depth < 0:
+		return fault.New(ferry.ErrInvalid, "depth %d for %q is negative", o.Depth, name)
+	case o.Depth > wire.MaxDepth:
+		return fault.New(ferry.ErrLimit, "depth %d for %q is more than %d", o.Depth, name, wire.MaxDepth)
+	case o.Direct && runtime.GOOS != "linux":
+		return fault.New(ferry.ErrInvalid, "direct I/O on %q needs Linux", name)
+	}
+	return nil
+}
+
+// Open makes a region of the regular file at path, or on Linux of the block device. Each run finds
+// the file by its path anew.
 //
 // Its errors and those of transfers name the file and wrap the system's error. A missing file is
 // [ferry.ErrNotFound], a lack of rights [ferry.ErrPermission], and a full disk or a lack of
@@ -37,38 +64,53 @@ type Options struct {
 // moves nothing.
 func Open(agent *ferry.Agent, path string, opts *Options) (*ferry.Region, error) {
 	opts = cmp.Or(opts, &Options{})
-	if agent == nil || path == "" {
-		return nil, openError(fmt.Errorf("%w: an agent and a path are needed", ferry.ErrInvalid))
+	if path == "" {
+		return nil, openError(errEmptyPath)
 	}
-	if opts.Size < 0 {
-		return nil, openError(fmt.Errorf("%w: size %d for %s is negative", ferry.ErrInvalid, opts.Size, path))
+	if err := opts.check(agent, path); err != nil {
+		return nil, openError(err)
 	}
-	path, err := absolute(path)
+	whole, err := absolute(path)
 	if err != nil {
-		return nil, openError(classify(err))
+		return nil, openError(failure("find", path, err))
 	}
 	created := false
 	if opts.Create {
-		if created, err = create(path); err != nil {
-			return nil, openError(classify(err))
+		if created, err = create(whole); err != nil {
+			return nil, openError(failure("create", whole, err))
 		}
 	}
-	region, err := register(agent, path, opts)
+	region, err := newStore(named(whole), opts).register(agent, opts)
 	if err != nil && created {
-		err = errors.Join(err, os.Remove(path))
+		err = errors.Join(err, os.Remove(whole))
 	}
 	return region, err
 }
 
-func register(agent *ferry.Agent, path string, opts *Options) (*ferry.Region, error) {
-	info, err := os.Stat(path)
+// FromFile is [Open] for a file that is already open, and may have no name any more.
+//
+// f stays the caller's, to be closed after the region; closed earlier, it fails transfers with
+// [ferry.ErrStale]. Its position and flags are never changed. Transfers have only the rights that f
+// has. O_APPEND is ignored, O_DIRECT implies Options.Direct, and Options.Create is
+// [ferry.ErrInvalid].
+func FromFile(agent *ferry.Agent, f *os.File, opts *Options) (*ferry.Region, error) {
+	opts = cmp.Or(opts, &Options{})
+	if f == nil {
+		return nil, openError(fault.New(ferry.ErrInvalid, "the file is nil"))
+	}
+	if err := opts.check(agent, f.Name()); err != nil {
+		return nil, openError(err)
+	}
+	if opts.Create {
+		return nil, openError(fault.New(ferry.ErrInvalid, "Create needs a path, and %q is a descriptor", f.Name()))
+	}
+	mode, err := modeOf(f)
 	if err != nil {
-		return nil, openError(classify(err))
+		return nil, openError(failure("examine", f.Name(), err))
 	}
-	if !info.Mode().IsRegular() {
-		return nil, openError(notRegular(path))
-	}
-	return agent.RegisterStore(store{path}, cmp.Or(opts.Size, info.Size()), &opts.Region)
+	s := newStore(lent{f}, opts)
+	s.direct = s.direct || mode.direct
+	return s.register(agent, opts)
 }
 
 func create(path string) (created bool, err error) {

@@ -1,121 +1,85 @@
 package file
 
 import (
+	"cmp"
 	"context"
-	"fmt"
-	"io/fs"
-	"os"
+	"errors"
 	"sync"
-	"syscall"
 
 	"github.com/ferry/ferry"
 )
 
-type store struct{ path string }
-
-// Begin tries the file, so that what is already wrong moves no byte, and closes it again: a
-// transfer begins all of its stores before it moves the first.
-func (s store) Begin(_ context.Context, access ferry.Access) (ferry.StoreRun, error) {
-	f, info, err := open(s.path, access.Op)
-	if err != nil {
-		return nil, err
-	}
-	if err := f.Close(); err != nil {
-		return nil, classify(err)
-	}
-	if access.Op == ferry.Read && access.End > info.Size() {
-		return nil, fmt.Errorf("%w: the read ends at offset %d, and %s has %d bytes",
-			ferry.ErrOutOfRange, access.End, s.path, info.Size())
-	}
-	return &run{path: s.path, op: access.Op, begun: info, left: access.Bytes}, nil
-}
-
-func open(path string, op ferry.Op) (*os.File, fs.FileInfo, error) {
-	flag := os.O_RDONLY
-	if op == ferry.Write {
-		flag = os.O_WRONLY
-	}
-	// O_NONBLOCK, lest a named pipe that took the file's place block for ever.
-	f, err := os.OpenFile(path, flag|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return nil, nil, classify(err)
-	}
-	info, err := f.Stat()
-	if err == nil && !info.Mode().IsRegular() {
-		err = notRegular(path)
-	}
-	if err != nil {
-		f.Close()
-		return nil, nil, classify(err)
-	}
-	return f, info, nil
-}
-
-// A run holds a descriptor from its first Move until its last byte has moved. Only Moves that have
-// finished count against left, so none is using the descriptor when left reaches zero.
+// A run of a sole store has its file open from Begin to its end. Any other has it open only while a
+// Move is under way, so a transfer holds no more files than its depth, in whatever order it visits them.
 type run struct {
-	path  string
-	op    ferry.Op
-	begun fs.FileInfo
+	store  *store
+	access ferry.Access
+	file   identity
 
-	mu   sync.Mutex
-	file *os.File
-	left int64
+	// mu is held while the handle opens or finishes, so Moves that wait for one sync share the next.
+	mu     sync.Mutex
+	handle *handle
+	moves  int
 }
 
-func (r *run) Move(ctx context.Context, pieces []ferry.Piece) error {
-	f, err := r.acquire()
+func (r *run) Move(ctx context.Context, pieces []ferry.Piece) (err error) {
+	h, err := r.enter()
 	if err != nil {
 		return err
 	}
-	var moved int64
-	for offset, buffers := range neighbours(pieces) {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		if err := moveVector(f, r.op, buffers, offset); err != nil {
-			return classify(err)
-		}
-		for _, buffer := range buffers {
-			moved += int64(len(buffer))
-		}
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.left -= moved; r.left == 0 {
-		return r.release()
-	}
-	return nil
+	defer func() { err = cmp.Or(err, r.leave(ctx)) }()
+	return h.move(ctx, pieces)
 }
 
-func (r *run) acquire() (*os.File, error) {
+func (r *run) enter() (*handle, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.file != nil {
-		return r.file, nil
+	if r.handle == nil {
+		h, err := r.store.openHandle(r.access.Op)
+		if err != nil {
+			return nil, err
+		}
+		if !h.is(r.file) {
+			return nil, errors.Join(replaced(r.store.name()), h.close())
+		}
+		r.handle = h
 	}
-	f, info, err := open(r.path, r.op)
-	if err != nil {
-		return nil, err
-	}
-	if !os.SameFile(info, r.begun) {
-		f.Close()
-		return nil, fmt.Errorf("%w: %s was replaced during the transfer", ferry.ErrStale, r.path)
-	}
-	r.file = f
-	return f, nil
+	r.moves++
+	return r.handle, nil
 }
 
-// release reports the error of Close, which is where a network file system reports a failed write.
-func (r *run) release() error {
-	f := r.file
-	if f == nil {
+func (r *run) leave(ctx context.Context) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.moves--; r.moves > 0 || r.access.Sole {
 		return nil
 	}
-	r.file = nil
-	return classify(f.Close())
+	return r.finish(ctx)
 }
 
-func (r *run) Commit(context.Context) error { return r.release() }
+func (r *run) finish(ctx context.Context) error {
+	h := r.handle
+	if h == nil {
+		return nil
+	}
+	r.handle = nil
+	return h.finish(ctx)
+}
 
-func (r *run) Abort() { _ = r.release() }
+func (r *run) Commit(ctx context.Context) error {
+	if err := r.finish(ctx); err != nil || r.access.Op == ferry.Read {
+		return err
+	}
+	// Bytes written to a file that has lost its name are bytes that no later READ would see.
+	if err := r.store.holds(r.file.info); err != nil || !r.store.nameUnsynced.Load() {
+		return err
+	}
+	return await(ctx, r.store.syncName)
+}
+
+func (r *run) Abort() {
+	if r.handle != nil {
+		_ = r.handle.close()
+		r.handle = nil
+	}
+}

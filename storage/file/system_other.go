@@ -1,0 +1,35 @@
+//go:build !linux
+
+package file
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+
+	"github.com/ferry/ferry"
+)
+
+// Direct I/O and block devices are refused at opening, so what serves them is never reached.
+
+const directFlag = 0
+
+func moveSome(f *os.File, op ferry.Op, v vector) (int, error) { return moveFirst(f, op, v) }
+
+// modeOf leaves it to the reads and writes to refuse what the descriptor can't do.
+func modeOf(*os.File) (mode, error) { return mode{reads: true, writes: true}, nil }
+
+func reopen(*os.File, ferry.Op, bool) (descriptor, error) { return descriptor{}, errors.ErrUnsupported }
+
+func traitsOf(*os.File) (birth, alignment) { return birth{}, alignment{} }
+
+func isBlockDevice(fs.FileInfo) bool { return false }
+
+func deviceSize(*os.File) (int64, error) { return 0, errors.ErrUnsupported }
+
+// checkSizeLimit leaves it to the write to meet the limit.
+func checkSizeLimit(int64) error { return nil }
+
+func syncData(f *os.File) error { return f.Sync() }
+
+func evict(*os.File, int64, int64) error { return errors.ErrUnsupported }
