@@ -17,11 +17,27 @@ type Store interface {
 	Begin(ctx context.Context, access Access) (StoreRun, error)
 }
 
-// An OrderedStore can ask for a run's batches one at a time, in the order of the transfer's blocks.
-type OrderedStore interface {
+// A TunedStore says how it is best fed.
+type TunedStore interface {
 	Store
-	// Ordered says whether runs that do op need that. It is asked once, at registration.
-	Ordered(op Op) bool
+	// Tuning is for the runs that do op. It is asked once, at registration.
+	Tuning(op Op) Tuning
+}
+
+// Tuning shapes the calls of [StoreRun.Move]. The zero value has the defaults. A run with several
+// stores takes the largest BatchBytes and Depth among them.
+type Tuning struct {
+	_ struct{}
+
+	// BatchBytes is the most that one call moves. The default is 1 MiB, and the limit 8 MiB.
+	BatchBytes int64
+	// Depth is how many calls a run has going at once. The default is 8, and the limit 256. Where the
+	// bytes pass through buffers, it is at most 64, or 8 with batches over 1 MiB.
+	Depth int
+	// Ordered asks for this store's calls one at a time, by ascending offset. A transfer whose blocks
+	// don't ascend is sorted, 1,048,576 blocks at a time. Between two such stores only the
+	// destination's ascend.
+	Ordered bool
 }
 
 // Access says what one run will do to a store.
@@ -34,13 +50,17 @@ type Access struct {
 	Bytes int64
 	// End is the offset at which the furthest piece ends.
 	End int64
+	// Sole says that the run has no other store on this side. Otherwise it may have thousands, so a
+	// store should free what it holds once Bytes have moved, and not wait for Commit.
+	Sole bool
 }
 
 // A StoreRun is one run's use of a [Store]. Exactly one of Commit and Abort ends it, after every
 // Move has returned.
 type StoreRun interface {
 	// Move fills the pieces from the store, or writes them to it: all of them, or it fails. It is
-	// called concurrently, must not keep the pieces, and should return soon after ctx ends.
+	// called concurrently, must not keep the pieces, and should return soon after ctx ends. ferry
+	// sorts a transfer's blocks by store and offset, so pieces that are neighbours tend to come together.
 	Move(ctx context.Context, pieces []Piece) error
 	// Commit is called when every byte has moved. The transfer succeeds only if Commit does. A
 	// source is committed before its destination, so it can still report that it has changed.
@@ -69,13 +89,16 @@ func (a *Agent) RegisterStore(store Store, size int64, opts *RegionOptions) (*Re
 
 type storeAdapter struct{ store Store }
 
-func (s storeAdapter) Ordered(op wire.Op) bool {
-	ordered, ok := s.store.(OrderedStore)
-	return ok && ordered.Ordered(Op(op))
+func (s storeAdapter) Tuning(op wire.Op) wire.Tuning {
+	var t Tuning
+	if tuned, ok := s.store.(TunedStore); ok {
+		t = tuned.Tuning(Op(op))
+	}
+	return wire.Tuning{BatchBytes: t.BatchBytes, Depth: t.Depth, Ordered: t.Ordered}
 }
 
-func (s storeAdapter) Begin(ctx context.Context, op wire.Op, bytes, end int64) (region.StoreRun, error) {
-	run, err := s.store.Begin(ctx, Access{Op: Op(op), Bytes: bytes, End: end})
+func (s storeAdapter) Begin(ctx context.Context, a region.Access) (region.StoreRun, error) {
+	run, err := s.store.Begin(ctx, Access{Op: Op(a.Op), Bytes: a.Bytes, End: a.End, Sole: a.Sole})
 	return runAdapter{run}, err
 }
 

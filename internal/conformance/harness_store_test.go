@@ -3,6 +3,7 @@
 package conformance
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -24,9 +25,11 @@ const (
 // A behaviour says what a memoryStore does besides holding bytes. It fails, stalls or panics in
 // its first run only.
 type behaviour struct {
-	Ordered                     bool
+	Tuning                      ferry.Tuning
 	FailsAt, StallsAt, PanicsAt step
 }
+
+var ordered = behaviour{Tuning: ferry.Tuning{Ordered: true}}
 
 const storeComplaint = "the tape has snapped"
 
@@ -34,10 +37,12 @@ const storeComplaint = "the tape has snapped"
 type history struct {
 	Accesses                []ferry.Access
 	Commits, Aborts, Stalls int
-	MovedBytes              int64
-	MostAtOnce              int
-	Offsets, Lengths        []int64
-	LastCommit              time.Time
+	MovedBytes, MostBytes   int64
+	// ZeroTails counts the written pieces that end in zeros, which no area's pattern does.
+	ZeroTails        int
+	MostAtOnce       int
+	Offsets, Lengths []int64
+	LastCommit       time.Time
 }
 
 // A memoryStore is a Store that records its use, and every breach of the interface's contract.
@@ -53,7 +58,7 @@ func newMemoryStore(bytes []byte, b behaviour) *memoryStore {
 	return &memoryStore{behaviour: b, bytes: bytes}
 }
 
-func (s *memoryStore) Ordered(ferry.Op) bool { return s.behaviour.Ordered }
+func (s *memoryStore) Tuning(ferry.Op) ferry.Tuning { return s.behaviour.Tuning }
 
 func (s *memoryStore) locked(do func()) {
 	s.mu.Lock()
@@ -67,7 +72,7 @@ func (s *memoryStore) breach(format string, args ...any) {
 
 func (s *memoryStore) Begin(ctx context.Context, access ferry.Access) (ferry.StoreRun, error) {
 	run := &memoryRun{memoryStore: s, access: access}
-	s.locked(func() { run.quirks, s.behaviour = s.behaviour, behaviour{Ordered: s.behaviour.Ordered} })
+	s.locked(func() { run.quirks, s.behaviour = s.behaviour, behaviour{Tuning: s.behaviour.Tuning} })
 	if err := run.misbehave(ctx, atBegin); err != nil {
 		return nil, err
 	}
@@ -120,13 +125,15 @@ func (r *memoryRun) Move(ctx context.Context, pieces []ferry.Piece) error {
 	if err := r.misbehave(ctx, atMove); err != nil {
 		return err
 	}
-	if r.quirks.Ordered {
+	if r.quirks.Tuning.Ordered {
 		time.Sleep(time.Millisecond) // lets a wrongly concurrent call overtake this one
 	}
 	r.locked(func() {
+		before := r.moved
 		for _, piece := range pieces {
 			r.move(piece)
 		}
+		r.history.MostBytes = max(r.history.MostBytes, r.moved-before)
 	})
 	return nil
 }
@@ -140,6 +147,9 @@ func (r *memoryRun) move(piece ferry.Piece) {
 		copy(piece.Data, r.bytes[piece.Offset:])
 	default:
 		copy(r.bytes[piece.Offset:], piece.Data)
+		if bytes.HasSuffix(piece.Data, make([]byte, 16)) {
+			r.history.ZeroTails++
+		}
 	}
 	r.moved += length
 	r.history.MovedBytes += length

@@ -82,11 +82,11 @@ func TestALocalOrderedStoreSurvivesResetConnections(t *testing.T) {
 	throughProxy(t, func(r *rig, proxy *proxy) {
 		const size = 8 * mib
 		for round, op := range bothOps {
-			store := r.near.make(spec{Medium: stored, Size: size, Store: behaviour{Ordered: true}})
+			store := r.near.make(spec{Medium: stored, Size: size, Store: ordered})
 			proxy.resetAfter(size / 2)
 			r.run(between(op, store, r.remote(size)))
 			proxy.wantResets(r, round+1)
-			wantInOrder(r, store.settled(), all(store.whole()))
+			wantAscending(r, store.settled())
 			r.discardAreas()
 		}
 	})

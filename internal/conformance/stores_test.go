@@ -53,7 +53,7 @@ func TestStoresOnEitherSide(t *testing.T) {
 
 			histories := map[ferry.Op]history{}
 			for _, store := range stores {
-				access := ferry.Access{Op: op, Bytes: block * count, End: 3 + 2*block*count - block}
+				access := ferry.Access{Op: op, Bytes: block * count, End: 3 + 2*block*count - block, Sole: true}
 				if store == local {
 					access.Op = ferry.Read + ferry.Write - op
 				}
@@ -81,49 +81,6 @@ func TestSmallBlocksAndSeveralStores(t *testing.T) {
 		}
 		random := seeded()
 		r.runOn(r.route.fallback, job{Op: op, Local: local.pick(random.Perm(3 * count)...), Remote: remote.pick(random.Perm(3 * count)...)})
-	}, withFallback)
-}
-
-// wantInOrder checks that a store got exactly these blocks, one batch at a time.
-func wantInOrder(t testing.TB, h history, blocks selection) {
-	t.Helper()
-	if h.MostAtOnce != 1 {
-		t.Fatalf("%d calls of Move ran at once", h.MostAtOnce)
-	}
-	due := blocks.expand()
-	for i, offset := range h.Offsets {
-		for left := h.Lengths[i]; left > 0; {
-			if len(due) == 0 || due[0].Offset != offset {
-				t.Fatalf("piece %d, at offset %d, is out of order", i, h.Offsets[i])
-			}
-			n := min(left, due[0].Len)
-			offset, left, due[0].Offset, due[0].Len = offset+n, left-n, offset+n, due[0].Len-n
-			if due[0].Len == 0 {
-				due = due[1:]
-			}
-		}
-	}
-	if len(due) > 0 {
-		t.Fatalf("%d blocks never came", len(due))
-	}
-}
-
-func TestOrderedStoresGetTheirBlocksInOrder(t *testing.T) {
-	const block, count = 150 * kib, 40
-	onRoutesAndOps(t, allRoutes, func(r *rig, op ferry.Op) {
-		for _, p := range placements {
-			local, remote, stores, route := p.pair(r, block*count, behaviour{Ordered: true})
-			random := seeded()
-			blocks := map[*area]selection{
-				local:  all(local.blocks(block)).pick(random.Perm(count)...),
-				remote: all(remote.blocks(block)).pick(random.Perm(count)...),
-			}
-			r.runOn(route, job{Op: op, Local: blocks[local], Remote: blocks[remote]})
-			for _, store := range stores {
-				wantInOrder(r, store.settled(), blocks[store])
-			}
-			r.discardAreas()
-		}
 	}, withFallback)
 }
 

@@ -29,8 +29,9 @@ type binding struct {
 	// targets are the distinct ones, to explain the routes by.
 	targets []route.Target
 
-	// staged and ordered cover both sides' stores.
-	staged, remoteStaged, ordered bool
+	// staged covers both sides' stores. staging is there if it is set.
+	staged, remoteStaged bool
+	staging              *staging
 	// askFirst says that only the owner can tell, before a byte moves, that no key is stale.
 	askFirst bool
 }
@@ -86,20 +87,19 @@ func (r *run) bind() error {
 
 func (t *Transfer) newBinding() *binding {
 	n := len(t.plan.Keys(fault.Remote))
-	return &binding{holds: make([]*hold.Set, n), passOf: make([]uint8, n), staged: t.local.staged, ordered: t.local.ordered}
+	return &binding{holds: make([]*hold.Set, n), passOf: make([]uint8, n), staged: t.local.staged}
 }
 
 func (t *Transfer) bindOwn() (err error) {
 	b := t.newBinding()
-	if b.own, err = findRegions(t.peer.agent.regions, fault.Remote, t.plan.Keys(fault.Remote), t.op); err != nil {
+	if b.own, err = findRegions(t.peer.agent.regions, fault.Remote, t.plan.Keys(fault.Remote)); err != nil {
 		return err
 	}
-	b.ordered = b.ordered || b.own.ordered
 	for i, r := range b.own.all {
 		b.holds[i] = &r.Holds
 		b.assign(i, route.Target{Kind: r.Kind, Readable: true}, route.Self)
 	}
-	t.publish(b)
+	t.publish(b, func(i int) wire.Tunings { return b.own.all[i].Tunings })
 	return nil
 }
 
@@ -124,7 +124,6 @@ func (t *Transfer) bindImports(imports []*grant.Import) error {
 			last = target
 		}
 		b.holds[i], b.handles[i] = &imported.Holds, imported.Handle
-		b.ordered = b.ordered || imported.Ordered&(1<<t.op) != 0
 		b.assign(i, last, chosen)
 		if b.access == nil || !b.access.Add(i, lease, chosen != route.Ring) {
 			b.askFirst = true
@@ -133,7 +132,7 @@ func (t *Transfer) bindImports(imports []*grant.Import) error {
 	// The owner checks a whole chunk before it applies any of it, and a stale key fails every chunk.
 	oneChunk := !b.staged && len(b.passes) == 1 && t.plan.Bytes <= wire.MaxChunkBytes && t.plan.Blocks <= wire.MaxChunkExtents
 	b.askFirst = b.askFirst && len(keys) > 1 && !oneChunk
-	t.publish(b)
+	t.publish(b, func(i int) wire.Tunings { return imports[i].Tunings })
 	return nil
 }
 
@@ -164,7 +163,10 @@ func (b *binding) assign(region int, target route.Target, chosen route.Route) {
 }
 
 // publish gives each pass its means, and makes the binding the transfer's.
-func (t *Transfer) publish(b *binding) {
+func (t *Transfer) publish(b *binding, remoteTunings func(region int) wire.Tunings) {
+	if b.staged {
+		b.staging = t.newStaging(b, remoteTunings)
+	}
 	for i := range b.passes {
 		p := &b.passes[i]
 		p.carrier = t.peer.agent.copiers

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/ferry/ferry/internal/fault"
+	"github.com/ferry/ferry/internal/plan"
 	"github.com/ferry/ferry/internal/wire"
 )
 
@@ -12,23 +13,22 @@ import (
 func (r *run) askFirst(b *binding) error {
 	ctx, cancel := r.interrupt.derive(r.ctx)
 	defer cancel()
-	return r.openRemote(ctx, b, 0)
+	return r.openRemote(ctx, b, 0, nil)
 }
 
 // openRemote has the owner check every key and, unless id is 0, open the stores under that number.
-func (r *run) openRemote(ctx context.Context, b *binding, id uint64) error {
+func (r *run) openRemote(ctx context.Context, b *binding, id uint64, footprints []plan.Footprint) error {
 	uses := make([]wire.Use, len(b.handles))
 	for i, handle := range b.handles {
 		uses[i].Handle = handle
 	}
-	if id != 0 {
-		for i, footprint := range r.plan.Footprints(fault.Remote) {
-			uses[i].Bytes, uses[i].End = footprint.Bytes, footprint.End
-		}
+	for i, footprint := range footprints {
+		uses[i].Bytes, uses[i].End = footprint.Bytes, footprint.End
 	}
+	sole := id != 0 && b.staging.stores[fault.Remote] == 1
 	for batch := range slices.Chunk(uses, wire.MaxKeys) {
 		var request wire.Encoder
-		request.Opening(wire.Opening{Run: id, Op: r.op, Uses: batch})
+		request.Opening(wire.Opening{Run: id, Op: r.op, Sole: sole, Uses: batch})
 		if err := r.peer.remote.session.Call(ctx, wire.OpenRun, request, nil); err != nil {
 			return err
 		}

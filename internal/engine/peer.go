@@ -7,11 +7,11 @@ import (
 	"sync"
 
 	"github.com/ferry/ferry/internal/fault"
-	"github.com/ferry/ferry/internal/grant"
 	"github.com/ferry/ferry/internal/hold"
 	"github.com/ferry/ferry/internal/mailbox"
 	"github.com/ferry/ferry/internal/message"
 	"github.com/ferry/ferry/internal/route"
+	"github.com/ferry/ferry/internal/stage"
 	"github.com/ferry/ferry/internal/transport"
 	"github.com/ferry/ferry/internal/wire"
 )
@@ -34,9 +34,8 @@ type Peer struct {
 	runs hold.Set
 	idle chan struct{}
 
-	writes transport.Writes
-	// storeRuns has a token for each run that uses a store.
-	storeRuns chan struct{}
+	writes  transport.Writes
+	staging stage.Budget
 
 	credit mailbox.Credit
 	// notifying makes a notification's place in the stream and its run's end one step.
@@ -44,11 +43,10 @@ type Peer struct {
 }
 
 func newPeer(ctx context.Context, a *Agent, name string, routes route.Peer) *Peer {
-	p := &Peer{
+	return &Peer{
 		agent: a, name: name, routes: routes, maps: routes.Allows(route.Map), ctx: ctx,
-		idle: make(chan struct{}), storeRuns: make(chan struct{}, grant.MaxStoreRuns),
+		idle: make(chan struct{}), staging: stage.NewBudget(),
 	}
-	return p
 }
 
 // open makes the peer known by its facade, and has the session's end reach all that waits.

@@ -20,7 +20,7 @@ func (p *Peer) Prepare(ctx context.Context, l *plan.List) error {
 	switch {
 	case err != nil:
 	case p.remote == nil:
-		_, err = findRegions(p.agent.regions, fault.Remote, l.Keys(), wire.Read)
+		_, err = findRegions(p.agent.regions, fault.Remote, l.Keys())
 	default:
 		err = p.remote.prepare(ctx, l.Keys())
 	}

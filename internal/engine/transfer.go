@@ -50,11 +50,11 @@ type Transfer struct {
 type regions struct {
 	all    []*region.Region
 	memory [][]byte
-	// staged says that some are stores, and ordered that one of those wants its batches in order.
-	staged, ordered bool
+	// staged says that some are stores.
+	staged bool
 }
 
-func findRegions(table *region.Table, side fault.Side, keys []wire.Key, op wire.Op) (regions, error) {
+func findRegions(table *region.Table, side fault.Side, keys []wire.Key) (regions, error) {
 	found := regions{all: make([]*region.Region, len(keys)), memory: make([][]byte, len(keys))}
 	for i, key := range keys {
 		r := table.Find(key)
@@ -63,7 +63,6 @@ func findRegions(table *region.Table, side fault.Side, keys []wire.Key, op wire.
 		}
 		found.all[i], found.memory[i] = r, r.Memory
 		found.staged = found.staged || r.Store != nil
-		found.ordered = found.ordered || r.Ordered&(1<<op) != 0
 	}
 	return found, nil
 }
@@ -81,7 +80,7 @@ func (p *Peer) NewTransfer(op wire.Op, local, remote plan.Choice, message []byte
 		return nil, err
 	}
 	t := &Transfer{peer: p, op: op, plan: pairs, message: bytes.Clone(message), outcome: errNeverPosted}
-	if t.local, err = findRegions(p.agent.regions, fault.Local, pairs.Keys(fault.Local), op.Reverse()); err != nil {
+	if t.local, err = findRegions(p.agent.regions, fault.Local, pairs.Keys(fault.Local)); err != nil {
 		return nil, pairs.Blame(err)
 	}
 	for _, side := range [...]fault.Side{fault.Local, fault.Remote} {

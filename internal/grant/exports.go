@@ -64,7 +64,7 @@ func (e *Exports) Resolve(call session.Call, keys []wire.Key) {
 	grants := make([]wire.Grant, len(keys))
 	for i, r := range regions {
 		if r != nil && e.byHandle[r.Handle()] != nil {
-			grants[i] = wire.Grant{Handle: r.Handle(), Kind: r.Kind, Ordered: r.Ordered}
+			grants[i] = wire.Grant{Handle: r.Handle(), Kind: r.Kind, Tunings: r.Tunings}
 		}
 	}
 	var reply wire.Encoder

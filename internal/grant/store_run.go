@@ -7,7 +7,6 @@ import (
 
 	"github.com/ferry/ferry/internal/fault"
 	"github.com/ferry/ferry/internal/hold"
-	"github.com/ferry/ferry/internal/plan"
 	"github.com/ferry/ferry/internal/region"
 	"github.com/ferry/ferry/internal/stage"
 	"github.com/ferry/ferry/internal/transport/lane"
@@ -55,34 +54,43 @@ func (r *storeRun) failed(err error) error {
 	return context.Cause(r.ctx)
 }
 
-func (r *storeRun) open(regions []*region.Region, uses []wire.Use) error {
+func (r *storeRun) open(regions []*region.Region, o wire.Opening) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for i, use := range uses {
-		if _, open := r.places[use.Handle]; regions[i].Store != nil && !open {
-			if err := r.openOne(regions[i], use); err != nil {
-				return r.failed(wire.Blame(use.Handle, fault.Anywhere, err))
-			}
+	var stores []*region.Region
+	var uses []wire.Use
+	var handles []wire.Handle
+	for i, use := range o.Uses {
+		if _, open := r.places[use.Handle]; regions[i].Store == nil || open {
+			continue
+		}
+		if err := r.hold(regions[i], use.Handle); err != nil {
+			return r.failed(wire.Blame(use.Handle, fault.Anywhere, err))
+		}
+		stores, uses, handles = append(stores, regions[i]), append(uses, use), append(handles, use.Handle)
+	}
+	runs, err := stage.Begin(r.ctx, fault.Remote, stores, func(i int) region.Access {
+		return region.Access{Op: r.op, Bytes: uses[i].Bytes, End: uses[i].End, Sole: o.Sole}
+	})
+	for i, run := range runs {
+		if run != nil {
+			r.places[handles[i]] = len(r.stores)
+			r.stores, r.handles, r.ends = append(r.stores, run), append(r.handles, handles[i]), append(r.ends, uses[i].End)
 		}
 	}
-	return nil
+	return r.failed(lane.Blame(err, handles))
 }
 
-func (r *storeRun) openOne(reg *region.Region, use wire.Use) error {
+func (r *storeRun) hold(reg *region.Region, handle wire.Handle) error {
 	if r.ended {
 		return errRunEnded
 	}
-	h := &hold.Hold{Tag: int(use.Handle)}
+	h := &hold.Hold{Tag: int(handle)}
 	if reg.Holds.Acquire(h, r) != nil {
 		return errRevoked
 	}
 	r.holds = append(r.holds, h)
-	store, err := stage.Begin(r.ctx, reg.Store, r.op, plan.Footprint{Bytes: use.Bytes, End: use.End})
-	if err == nil {
-		r.places[use.Handle] = len(r.stores)
-		r.stores, r.handles, r.ends = append(r.stores, store), append(r.handles, use.Handle), append(r.ends, use.End)
-	}
-	return err
+	return nil
 }
 
 func (r *storeRun) move(handles []wire.Handle, extents []wire.Extent, buffer []byte) error {

@@ -12,9 +12,9 @@ import (
 	"github.com/ferry/ferry/internal/wire"
 )
 
-// MaxStoreRuns is how many runs with stores an initiator has going with one peer. More wait. Their
-// chunks all fit on one lane, so a stalled store holds up no other.
-const MaxStoreRuns = lane.MaxStaged / stage.Depth
+// The chunks of all the runs that an initiator's budget allows fit on one lane, so a stalled store
+// holds up no other.
+const _ uint = lane.MaxStaged - stage.Shares*stage.SlotsPerShare
 
 var errRunEnded = fault.New(fault.ErrStale, "the run has ended")
 
@@ -47,8 +47,8 @@ func (s *StoreRuns) Open(call session.Call, o wire.Opening) error {
 	defer s.mu.Unlock()
 	run := s.runs[o.Run]
 	if run == nil {
-		if len(s.runs) >= MaxStoreRuns {
-			return wire.Malformed("more than %d runs on stores", MaxStoreRuns)
+		if len(s.runs) >= stage.Shares {
+			return wire.Malformed("more than %d runs on stores", stage.Shares)
 		}
 		run = newStoreRun(link.Context(), o.Op)
 		s.runs[o.Run] = run
@@ -56,7 +56,7 @@ func (s *StoreRuns) Open(call session.Call, o wire.Opening) error {
 	if run.op != o.Op {
 		return wire.Malformed("a run changes its direction")
 	}
-	s.workers.Go(func() { link.Reply(call, run.open(regions, o.Uses), nil) })
+	s.workers.Go(func() { link.Reply(call, run.open(regions, o), nil) })
 	return nil
 }
 

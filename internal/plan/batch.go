@@ -74,6 +74,31 @@ func (p *Plan) Fill(b *Batch, from, to int64, filter Filter) {
 	b.compact(filter)
 }
 
+// Fill makes part the batch's bytes between two positions, reusing its slices.
+func (b *Batch) Fill(part *Batch, from, to int64) {
+	part.Reset()
+	for i, at := 0, int64(0); at < to; i, at = i+1, at+int64(b.Local[i].Len) {
+		if skip := max(from-at, 0); skip < int64(b.Local[i].Len) {
+			part.Add(b.Local[i], b.Remote[i], skip, min(int64(b.Local[i].Len), to-at)-skip)
+		}
+	}
+}
+
+// Reset empties the batch, and keeps its slices.
+func (b *Batch) Reset() { b.Local, b.Remote, b.Bytes = b.Local[:0], b.Remote[:0], 0 }
+
+// Add appends a range of a pair of extents, as part of the last pair if it follows that on both sides.
+func (b *Batch) Add(local, remote wire.Extent, skip, length int64) {
+	local.Offset, remote.Offset = local.Offset+skip, remote.Offset+skip
+	local.Len, remote.Len, b.Bytes = uint32(length), uint32(length), b.Bytes+length
+	if last := len(b.Local) - 1; last >= 0 && follows(b.Local[last], local) && follows(b.Remote[last], remote) {
+		b.Local[last].Len += local.Len
+		b.Remote[last].Len += local.Len
+	} else {
+		b.Local, b.Remote = append(b.Local, local), append(b.Remote, remote)
+	}
+}
+
 func (b *Batch) compact(filter Filter) {
 	local, remote := b.Local, b.Remote[:len(b.Local)]
 	kept, bytes := 0, int64(0)

@@ -42,8 +42,7 @@ type Backing struct {
 	WhyPrivate string
 	Lazy       bool
 	Store      Store
-	// Ordered has bit Op set if the store wants that Op's batches in order.
-	Ordered uint8
+	Tunings    wire.Tunings
 
 	// mapping is what Alloc mapped, in whole pages.
 	mapping []byte

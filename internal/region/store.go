@@ -8,8 +8,15 @@ import (
 
 // Store mirrors ferry.Store.
 type Store interface {
-	Ordered(op wire.Op) bool
-	Begin(ctx context.Context, op wire.Op, bytes, end int64) (StoreRun, error)
+	Tuning(op wire.Op) wire.Tuning
+	Begin(ctx context.Context, access Access) (StoreRun, error)
+}
+
+// Access mirrors ferry.Access.
+type Access struct {
+	Op         wire.Op
+	Bytes, End int64
+	Sole       bool
 }
 
 // StoreRun mirrors ferry.StoreRun.

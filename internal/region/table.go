@@ -65,13 +65,8 @@ func (t *Table) RegisterStore(store Store, size int64, o Options) (*Region, erro
 		return nil, invalid("the store is nil")
 	}
 	return t.create(wire.Staged, size, o, func() (Backing, error) {
-		b := Backing{Kind: wire.Staged, Store: store}
-		for _, op := range []wire.Op{wire.Read, wire.Write} {
-			if store.Ordered(op) {
-				b.Ordered |= 1 << op
-			}
-		}
-		return b, nil
+		tunings := wire.Tunings{store.Tuning(wire.Read), store.Tuning(wire.Write)}
+		return Backing{Kind: wire.Staged, Store: store, Tunings: tunings}, tunings.Check()
 	})
 }
 

@@ -3,12 +3,14 @@
 package stage
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"runtime/debug"
+	"sync"
+	"sync/atomic"
 
 	"github.com/ferry/ferry/internal/fault"
-	"github.com/ferry/ferry/internal/plan"
 	"github.com/ferry/ferry/internal/region"
 	"github.com/ferry/ferry/internal/wire"
 )
@@ -32,19 +34,51 @@ func shield(call func() error) (err error) {
 	return call()
 }
 
-// Begin opens a store.
-func Begin(ctx context.Context, store region.Store, op wire.Op, use plan.Footprint) (region.StoreRun, error) {
-	var run region.StoreRun
-	err := shield(func() (err error) {
-		if err = ctx.Err(); err == nil {
-			run, err = store.Begin(ctx, op, use.Bytes, use.End)
+// fanOut is how many stores of a run open or end at once.
+const fanOut = 16
+
+// spread calls do for each index below n, and tells it whether another has failed. It returns the
+// failure with the lowest index.
+func spread(n int, side fault.Side, do func(i int, failed bool) error) error {
+	var next atomic.Int64
+	var failed atomic.Bool
+	errs := make([]error, n)
+	together(min(n, fanOut), func() {
+		for i := int(next.Add(1) - 1); i < n; i = int(next.Add(1) - 1) {
+			if errs[i] = fault.Region(side, i, shield(func() error { return do(i, failed.Load()) })); errs[i] != nil {
+				failed.Store(true)
+			}
+		}
+	})
+	return cmp.Or(errs...)
+}
+
+// together runs work on the caller's goroutine and n-1 others.
+func together(n int, work func()) {
+	var others sync.WaitGroup
+	for range n - 1 {
+		others.Go(work)
+	}
+	work()
+	others.Wait()
+}
+
+// Begin opens the regions that are stores. After a failure too, the runs must be ended.
+func Begin(ctx context.Context, side fault.Side, regions []*region.Region, access func(i int) region.Access) (Runs, error) {
+	runs := make(Runs, len(regions))
+	return runs, spread(len(regions), side, func(i int, failed bool) error {
+		if failed || regions[i].Store == nil {
+			return nil
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		run, err := regions[i].Store.Begin(ctx, access(i))
+		if err == nil {
+			runs[i] = run
 		}
 		return err
 	})
-	if err != nil {
-		return nil, err
-	}
-	return run, nil
 }
 
 // Place is extents and the memory that they lie in.
@@ -89,21 +123,16 @@ func (runs Runs) Move(ctx context.Context, side fault.Side, extents []wire.Exten
 
 // End commits the stores, until there is a failure, and aborts the rest. It returns that failure.
 func (runs Runs) End(ctx context.Context, side fault.Side, failure error) error {
-	for i, run := range runs {
-		if run == nil {
-			continue
-		}
-		if failure == nil {
-			failure = ctx.Err()
-		}
-		if failure == nil {
-			failure = fault.Region(side, i, shield(func() error { return run.Commit(ctx) }))
-			continue
-		}
-		_ = shield(func() error {
-			run.Abort()
+	err := spread(len(runs), side, func(i int, failed bool) error {
+		if runs[i] == nil {
 			return nil
-		})
-	}
-	return failure
+		}
+		stopped := ctx.Err()
+		if failure == nil && !failed && stopped == nil {
+			return runs[i].Commit(ctx)
+		}
+		runs[i].Abort()
+		return stopped
+	})
+	return cmp.Or(failure, err)
 }

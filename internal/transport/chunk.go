@@ -50,8 +50,7 @@ func (c *Chunk) Load() *Work {
 	if w.Batch == nil {
 		w.Plan.Fill(&c.Batch, c.from, c.to, w.Filter)
 	} else {
-		c.Local, c.Remote = append(c.Local[:0], w.Batch.Local...), append(c.Remote[:0], w.Batch.Remote...)
-		c.Bytes = w.Batch.Bytes
+		w.Batch.Fill(&c.Batch, c.from, c.to)
 	}
 	return w
 }

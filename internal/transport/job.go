@@ -44,7 +44,7 @@ type Work struct {
 	Mover Mover
 	// Alone has the caller of Carry do all the moving.
 	Alone bool
-	// ChunkBytes lets the Mover have larger chunks than the pool deals out by itself.
+	// ChunkBytes allows larger chunks than the carrier deals out by itself.
 	ChunkBytes int64
 	// Handles name the remote regions on a two-sided route, and Run their opening if they are stores.
 	Handles []wire.Handle
@@ -149,8 +149,10 @@ func (j *Job) claim(c *Chunk, limits Limits) bool {
 		return false
 	}
 	c.job, c.attempt, c.from, c.to, c.writes = j, j.attempt, j.next, j.end, j.Writes
-	if j.Batch == nil {
-		c.to = j.Plan.Cut(j.next, max(limits.Bytes, j.ChunkBytes), limits.Blocks)
+	if bytes := max(limits.Bytes, j.ChunkBytes); j.Batch == nil {
+		c.to = j.Plan.Cut(j.next, bytes, limits.Blocks)
+	} else {
+		c.to = min(j.next+max(bytes, wire.MaxChunkBytes), j.end)
 	}
 	c.Last, c.Tries, c.Bytes = c.to == j.end, 0, 0
 	j.next = c.to

@@ -33,7 +33,8 @@ const (
 )
 
 // Request starts a chunk on a lane. Its extents and handles follow, and for a WRITE its bytes.
-// With no Op it is only a Prompt.
+// A WRITE to stores ends with one more byte, which is 0 if its sender failed and sent zeros. With no
+// Op it is only a Prompt.
 type Request struct {
 	Op    Op
 	Flags ChunkFlags
@@ -59,7 +60,7 @@ func ParseRequest(b []byte) (Request, error) {
 		Op: Op(b[0]), Flags: ChunkFlags(b[1]), Slot: order.Uint16(b[2:]), Handles: order.Uint32(b[4:]),
 		Extents: order.Uint32(b[8:]), Bytes: order.Uint32(b[12:]), Run: order.Uint64(b[16:]),
 	}
-	if r.Op > Write || r.Handles > r.Extents || r.Extents > MaxChunkExtents || r.Bytes > MaxChunkBytes {
+	if r.Op > Write || r.Handles > r.Extents || r.Extents > MaxChunkExtents || r.Bytes > MaxStoreChunk || r.Run == 0 && r.Bytes > MaxChunkBytes {
 		return r, Malformed("a chunk past the limits: %+v", r)
 	}
 	return r, nil

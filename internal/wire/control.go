@@ -109,10 +109,9 @@ type Handle uint64
 // Grant answers for one key.
 type Grant struct {
 	// Handle is zero if the key is stale.
-	Handle Handle
-	Kind   Kind
-	// Ordered has bit Op set if a store wants that Op's batches in order.
-	Ordered uint8
+	Handle  Handle
+	Kind    Kind
+	Tunings Tunings
 }
 
 func list[T any](e *Encoder, items []T, put func(T)) {
@@ -140,13 +139,14 @@ func (d *Decoder) Keys() []Key { return parseList(d, keySize, d.Key) }
 func (e *Encoder) Grants(grants []Grant) {
 	list(e, grants, func(g Grant) {
 		e.U64(uint64(g.Handle))
-		e.Raw([]byte{uint8(g.Kind), g.Ordered})
+		e.U8(uint8(g.Kind))
+		e.tunings(g.Tunings)
 	})
 }
 
 // Grants reads grants.
 func (d *Decoder) Grants() []Grant {
-	return parseList(d, 10, func() Grant { return Grant{Handle(d.U64()), Kind(d.U8()), d.U8()} })
+	return parseList(d, 9+tuningsSize, func() Grant { return Grant{Handle(d.U64()), Kind(d.U8()), d.tunings()} })
 }
 
 // Use is what a run does to one region.
@@ -159,8 +159,10 @@ type Use struct {
 // more than MaxKeys regions sends several.
 type Opening struct {
 	// Run is zero if there is nothing to open. Any other is followed by an EndRun.
-	Run  uint64
-	Op   Op
+	Run uint64
+	Op  Op
+	// Sole says that the run has one store at the owner.
+	Sole bool
 	Uses []Use
 }
 
@@ -168,6 +170,7 @@ type Opening struct {
 func (e *Encoder) Opening(o Opening) {
 	e.U64(o.Run)
 	e.U8(uint8(o.Op))
+	e.Bool(o.Sole)
 	list(e, o.Uses, func(u Use) {
 		e.U64(uint64(u.Handle))
 		e.I64(u.Bytes)
@@ -177,7 +180,7 @@ func (e *Encoder) Opening(o Opening) {
 
 // Opening reads an opening.
 func (d *Decoder) Opening() Opening {
-	return Opening{Run: d.U64(), Op: Op(d.U8()), Uses: parseList(d, 24, func() Use {
+	return Opening{Run: d.U64(), Op: Op(d.U8()), Sole: d.Bool(), Uses: parseList(d, 24, func() Use {
 		return Use{Handle(d.U64()), d.I64(), d.I64()}
 	})}
 }

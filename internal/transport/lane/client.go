@@ -127,8 +127,7 @@ func (c *client) request(chunk *transport.Chunk) error {
 		return err
 	}
 	if f.op == wire.Write {
-		c.outgoing = f.payload(&c.pacer)
-		if err := c.pipe.Send(&c.outgoing); err != nil {
+		if err := c.sendPayload(f, request.Run != 0); err != nil {
 			return err
 		}
 	}
@@ -136,6 +135,14 @@ func (c *client) request(chunk *transport.Chunk) error {
 		return c.pipe.Flush()
 	}
 	return nil
+}
+
+func (c *client) sendPayload(f flight, toStores bool) error {
+	c.outgoing = f.payload(&c.pacer)
+	if err := c.pipe.Send(&c.outgoing); err != nil || !toStores {
+		return err
+	}
+	return c.pipe.Write(c.encoder.intact(c.outgoing.Err == nil))
 }
 
 func (c *client) skip(chunk *transport.Chunk, err error) {

@@ -20,6 +20,12 @@ func (e *encoder) prompt() []byte {
 	return e.buffer
 }
 
+func (e *encoder) intact(is bool) []byte {
+	e.buffer = e.buffer[:0]
+	e.buffer.Bool(is)
+	return e.buffer
+}
+
 // request returns bytes that are valid until the next call.
 func (e *encoder) request(r wire.Request, chunk *plan.Batch, handles []wire.Handle) []byte {
 	if len(e.places) < len(handles) {

@@ -10,9 +10,6 @@ import (
 	"github.com/ferry/ferry/internal/wire"
 )
 
-// MaxStaged is how many chunks of one lane an owner has at its stores at once.
-const MaxStaged = 512
-
 // Owner is one lane's access to the regions granted to its peer. Nothing that it is given has been
 // checked against them. It blames with fault.InRegion, by index into the handles.
 type Owner interface {
@@ -121,27 +118,4 @@ func Blame(err error, handles []wire.Handle) error {
 		return wire.Blame(handles[place.Region], place.Offset, err)
 	}
 	return err
-}
-
-func (s *server) stage(request wire.Request) error {
-	s.stageSlots <- struct{}{}
-	buffer := s.buffers.Take()
-	bytes := buffer[:request.Bytes]
-	if request.Op == wire.Write {
-		if err := s.pipe.Receive(transport.BufferPayload(bytes)); err != nil {
-			return err
-		}
-	}
-	handles, extents := slices.Clone(s.handles), slices.Clone(s.extents)
-	request.Flags |= wire.Prompt
-	s.staged.Go(func() {
-		defer func() { <-s.stageSlots }()
-		defer s.buffers.Return(buffer)
-		payload := transport.BufferPayload(bytes)
-		payload.Err = s.owner.Stage(request.Run, request.Op, handles, extents, bytes)
-		if s.respond(request, payload, handles) != nil {
-			s.pipe.Break()
-		}
-	})
-	return nil
 }
