@@ -11,13 +11,13 @@ import (
 //
 // A message waits until the handler has returned from those that the same peer sent it earlier by
 // [Peer.SendActive]. Nothing waits for one from [Peer.Call], and a slow handler delays nothing else.
-// A panic is logged through log/slog, and fails the sender's operation if that still waits.
+// A panic is logged to Config.Logger, and fails the sender's operation if that still waits.
 func (a *Agent) Handle(id uint32, handler func(ActiveMessage)) error {
 	var core message.Handler
 	if handler != nil {
 		core = func(m message.Active) { handler(ActiveMessage{Message: Message{core: m.Claim}, core: m}) }
 	}
-	return wrap("handle", a.hub.Handle(id, core))
+	return a.wrap("handle", a.hub.Handle(id, core))
 }
 
 // SendActive sends a header of up to 4 KiB and a payload of any size to the peer's handler for id,

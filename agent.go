@@ -2,6 +2,7 @@ package ferry
 
 import (
 	"context"
+	"log/slog"
 	"time"
 
 	"github.com/ferry/ferry/internal/engine"
@@ -25,6 +26,9 @@ type Config struct {
 	// CopyThreads is how many threads copy, shared fairly by all transfers. The default is the
 	// number of usable cores, at most 4.
 	CopyThreads int
+	// Logger is told of peers that come and go, and of failures. Without one the agent is silent. A
+	// logger that blocks holds up the session or the call that it is told of.
+	Logger *slog.Logger
 }
 
 // An Agent owns regions and talks to peers. It is one trust domain: whoever has proved its secret
@@ -44,6 +48,7 @@ func New(cfg Config) (*Agent, error) {
 		Transports:  cfg.Transports,
 		PeerTimeout: cfg.PeerTimeout,
 		CopyThreads: cfg.CopyThreads,
+		Logger:      cfg.Logger,
 		Facade:      newPeer,
 	})
 	if err != nil {
@@ -55,7 +60,7 @@ func New(cfg Config) (*Agent, error) {
 // Close sends what is queued, ends operations with [ErrClosed], and revokes every region. It waits
 // at most the PeerTimeout, and returns an error if a stopped peer still holds a region by then.
 // Memory from [Agent.Alloc] stays mapped until [Region.Close].
-func (a *Agent) Close() error { return wrap("close agent", a.core.Close()) }
+func (a *Agent) Close() error { return a.wrap("close agent", a.core.Close()) }
 
 // Name returns the name by which peers know this agent.
 func (a *Agent) Name() string { return a.core.Name() }
@@ -70,7 +75,7 @@ func (a *Agent) Ticket() string { return a.core.Ticket() }
 func (a *Agent) Connect(ctx context.Context, ticketOrHostPort string) (*Peer, error) {
 	peer, err := a.core.Connect(ctx, ticketOrHostPort)
 	if err != nil {
-		return nil, wrap("connect", err)
+		return nil, a.wrap("connect", err)
 	}
 	return facade(peer), nil
 }

@@ -99,13 +99,20 @@ func wrap(op string, err error) error {
 	return newError(op, "", "", err)
 }
 
-func (p *Peer) wrap(op string, err error) error {
+// wrap is for an agent's operations and a peer's. It counts the error.
+func (r *receiver) wrap(op string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return newError(op, p.Name(), "", err)
+	return r.failure(op, err)
 }
 
+func (r *receiver) failure(op string, err error) error {
+	r.hub.Failures.Add(op, 0, err)
+	return newError(op, r.channel.Name(), "", err)
+}
+
+// wrap leaves the counting to the run, since its outcome may be asked for often or never.
 func (t *Transfer) wrap(err error) error {
 	if err == nil {
 		return nil

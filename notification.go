@@ -25,20 +25,20 @@ func (p *Peer) Notify(ctx context.Context, msg []byte) error {
 // NextNotification waits for a notification from any peer. Those that arrived before their sender
 // was lost, or before the agent was closed, can still be read.
 func (a *Agent) NextNotification(ctx context.Context) (Notification, error) {
-	return notification(a.core.NextNotification(ctx))
+	return a.notification(a.core.NextNotification(ctx))
 }
 
 // TryNotification returns a notification that has already arrived, or [ErrWouldBlock].
 func (a *Agent) TryNotification() (Notification, error) {
-	return notification(a.core.TryNotification())
+	return a.notification(a.core.TryNotification())
 }
 
-func notification(n engine.Notification, err error) (Notification, error) {
+func (a *Agent) notification(n engine.Notification, err error) (Notification, error) {
 	if err == nil {
 		return Notification{From: facade(n.From), Data: n.Data}, nil
 	}
 	if errors.Is(err, ErrWouldBlock) { // left bare, so that polling allocates nothing
 		return Notification{}, err
 	}
-	return Notification{}, wrap("receive notification", err)
+	return Notification{}, a.wrap("receive notification", err)
 }

@@ -31,7 +31,12 @@ func (p *Peer) Close() error { return p.wrap("close peer", p.core.Close()) }
 func (p *Peer) Done() <-chan struct{} { return p.core.Done() }
 
 // Err is nil while the session lives, and then says why it ended.
-func (p *Peer) Err() error { return p.wrap("session", p.core.Err()) }
+func (p *Peer) Err() error {
+	if err := p.core.Err(); err != nil {
+		return newError("session", p.Name(), "", err)
+	}
+	return nil
+}
 
 // Lookup returns the key of the peer's open region of that name, or [ErrNotFound].
 func (p *Peer) Lookup(ctx context.Context, name string) (Key, error) {

@@ -1,8 +1,10 @@
 package ferry
 
 import (
+	"cmp"
 	"context"
 	"io"
+	"sync/atomic"
 
 	"github.com/ferry/ferry/internal/message"
 )
@@ -13,10 +15,12 @@ import (
 // Its results are those of the call that waits. For a send, the RecvInfo has the destination as
 // From, the tag, and the length.
 type Pending struct {
-	_       struct{}
-	core    *message.Op
-	op      string
-	channel *message.Channel
+	_    struct{}
+	core *message.Op
+	op   string
+	at   receiver
+	// counted is set once its error has been.
+	counted atomic.Bool
 }
 
 func (p *Peer) started(name string) func(*message.Op, error) (*Pending, error) {
@@ -24,7 +28,7 @@ func (p *Peer) started(name string) func(*message.Op, error) (*Pending, error) {
 		if op == nil {
 			return nil, p.wrap(name, err)
 		}
-		return &Pending{core: op, op: name, channel: p.channel}, nil
+		return &Pending{core: op, op: name, at: p.receiver}, nil
 	}
 }
 
@@ -51,11 +55,10 @@ func (p *Pending) Cancel() { p.core.Cancel() }
 
 func (p *Pending) results(info message.Info, err error) (RecvInfo, error) {
 	if err != nil && err != io.EOF { //nolint:errorlint // a stream's end is bare, as io.Reader demands
-		peer := info.From
-		if peer == nil {
-			peer = p.channel
+		if !p.counted.Swap(true) {
+			p.at.hub.Failures.Add(p.op, 0, err)
 		}
-		err = newError(p.op, peer.Name(), "", err)
+		err = newError(p.op, cmp.Or(info.From, p.at.channel).Name(), "", err)
 	}
 	return recvInfo(info), err
 }

@@ -1,6 +1,7 @@
 package ferry
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/ferry/ferry/internal/message"
@@ -92,15 +93,12 @@ func (r *receiver) receiveError(info message.Info, err error) error {
 	if err == ErrWouldBlock { //nolint:errorlint // it is bare, and stays so: polling allocates nothing
 		return err
 	}
-	if info.From == nil {
-		info.From = r.channel
-	}
-	return newError("receive", info.From.Name(), "", err)
+	return (&receiver{hub: r.hub, channel: cmp.Or(info.From, r.channel)}).failure("receive", err)
 }
 
 func (r *receiver) startedRecv(info message.Info, op *message.Op, err error) (RecvInfo, *Pending, error) {
 	if op != nil {
-		return RecvInfo{}, &Pending{core: op, op: "receive", channel: r.channel}, nil
+		return RecvInfo{}, &Pending{core: op, op: "receive", at: *r}, nil
 	}
 	got, err := r.received(info, err)
 	return got, nil, err
@@ -119,7 +117,9 @@ type Message struct {
 	core message.Claim
 }
 
-func (m Message) from() *receiver { return &receiver{channel: m.core.Info.From} }
+func (m Message) from() *receiver {
+	return &receiver{hub: m.core.Info.From.Hub(), channel: m.core.Info.From}
+}
 
 // Info describes the message.
 func (m Message) Info() RecvInfo { return recvInfo(m.core.Info) }

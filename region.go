@@ -82,28 +82,29 @@ func (o *RegionOptions) core() region.Options {
 
 // A Region is memory or storage that transfers can use. Regions may be empty, overlap or repeat.
 type Region struct {
-	_    struct{}
-	core *region.Region
+	_     struct{}
+	core  *region.Region
+	agent *Agent
 }
 
 // Alloc makes a region of zeroed memory that peers on this host can map, which is the fastest
 // kind. Only [Region.Close] unmaps it.
 func (a *Agent) Alloc(size int64, opts *RegionOptions) (*Region, error) {
 	r, err := a.core.Regions().Alloc(size, opts.core())
-	return newRegion("alloc", r, err)
+	return a.newRegion("alloc", r, err)
 }
 
 // Register makes a region of the caller's memory, Go's or foreign, and keeps the slice.
 func (a *Agent) Register(buf []byte, opts *RegionOptions) (*Region, error) {
 	r, err := a.core.Regions().Register(buf, opts.core())
-	return newRegion("register", r, err)
+	return a.newRegion("register", r, err)
 }
 
-func newRegion(op string, r *region.Region, err error) (*Region, error) {
+func (a *Agent) newRegion(op string, r *region.Region, err error) (*Region, error) {
 	if err != nil {
-		return nil, wrap(op, err)
+		return nil, a.wrap(op, err)
 	}
-	return &Region{core: r}, nil
+	return &Region{core: r, agent: a}, nil
 }
 
 // Bytes returns the region's memory. It is nil once [Region.Close] was called, and for a store.
@@ -118,4 +119,6 @@ func (r *Region) Key() Key { return Key{key: r.core.Key()} }
 //
 // Sends and receives that wait count as using a region from [Agent.Alloc] if their buffer lies in it.
 // A buffer in registered memory is the caller's to keep valid.
-func (r *Region) Close(ctx context.Context) error { return wrap("close region", r.core.Close(ctx)) }
+func (r *Region) Close(ctx context.Context) error {
+	return r.agent.wrap("close region", r.core.Close(ctx))
+}

@@ -84,7 +84,7 @@ func (a *Agent) RegisterStore(store Store, size int64, opts *RegionOptions) (*Re
 		adapted = storeAdapter{store}
 	}
 	r, err := a.core.Regions().RegisterStore(adapted, size, opts.core())
-	return newRegion("register store", r, err)
+	return a.newRegion("register store", r, err)
 }
 
 type storeAdapter struct{ store Store }

@@ -15,7 +15,7 @@ import (
 func (a *Agent) ListenStream(name string) (net.Listener, error) {
 	core, err := a.hub.Listen(name)
 	if err != nil {
-		return nil, wrap("listen", err)
+		return nil, a.wrap("listen", err)
 	}
 	return &listener{core: core, address: streamAddress{a.Name(), name}}, nil
 }
@@ -92,7 +92,7 @@ func (s *Stream) Write(b []byte) (int, error) {
 func (s *Stream) StartRead(b []byte) (RecvInfo, *Pending, error) {
 	info, op, err := s.core.StartRead(b)
 	if op != nil {
-		return RecvInfo{}, &Pending{core: op, op: "read stream", channel: s.core.Channel()}, nil
+		return RecvInfo{}, &Pending{core: op, op: "read stream", at: s.Peer().receiver}, nil
 	}
 	return recvInfo(info), nil, s.wrap("read stream", err)
 }

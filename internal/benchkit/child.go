@@ -38,6 +38,14 @@ type Child struct {
 	stderr   strings.Builder
 }
 
+// settings are those of a ferry.Config that can cross to another process.
+type settings struct {
+	Name, Listen, Secret string
+	Transports           []string
+	PeerTimeout          time.Duration
+	CopyThreads          int
+}
+
 // StartChild runs this program again, with arguments that must lead it to [RunChild].
 func StartChild(cfg ferry.Config, args ...string) (*Child, error) {
 	self, err := os.Executable()
@@ -55,7 +63,7 @@ func StartChild(cfg ferry.Config, args ...string) (*Child, error) {
 		return nil, fmt.Errorf("starting the second process: %w", err)
 	}
 	c.lifeline = stdin
-	if err = gob.NewEncoder(stdin).Encode(cfg); err == nil {
+	if err = gob.NewEncoder(stdin).Encode(settings{cfg.Name, cfg.Listen, cfg.Secret, cfg.Transports, cfg.PeerTimeout, cfg.CopyThreads}); err == nil {
 		_, err = fmt.Fscanln(stdout, &c.Ticket)
 	}
 	if err != nil {
@@ -78,7 +86,7 @@ func (c *Child) Close() error {
 // RunChild is the whole life of a process that [StartChild] started.
 func RunChild(ctx context.Context, stdin io.Reader, stdout io.Writer, serve FarSide) error {
 	lifeline := bufio.NewReader(stdin)
-	var cfg ferry.Config
+	var cfg ferry.Config // gob fills it from settings, by the fields' names
 	if err := gob.NewDecoder(lifeline).Decode(&cfg); err != nil {
 		return fmt.Errorf("reading the parent's configuration: %w", err)
 	}

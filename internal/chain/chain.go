@@ -12,7 +12,13 @@ type Link[T any] struct {
 func (k *Link[T]) Listed() bool { return k.item != nil }
 
 // A List's zero value is empty.
-type List[T any] struct{ first, last *Link[T] }
+type List[T any] struct {
+	first, last *Link[T]
+	size        int
+}
+
+// Len returns the number of items.
+func (l *List[T]) Len() int { return l.size }
 
 // Empty says whether the list has no item.
 func (l *List[T]) Empty() bool { return l.first == nil }
@@ -30,6 +36,7 @@ func (l *List[T]) Append(k *Link[T], item *T) { l.InsertAfter(l.last, k, item) }
 
 // InsertAfter is Append behind prev, or at the front if that is nil.
 func (l *List[T]) InsertAfter(prev, k *Link[T], item *T) {
+	l.size++
 	if k.prev, k.item = prev, item; prev != nil {
 		k.next, prev.next = prev.next, k
 	} else {
@@ -58,6 +65,7 @@ func (l *List[T]) Remove(k *Link[T]) {
 		l.last = k.prev
 	}
 	*k = Link[T]{}
+	l.size--
 }
 
 // Backward yields the items, last first. The loop may remove the one that it is at, or insert behind it.

@@ -3,7 +3,7 @@
 package conformance
 
 import (
-	"log"
+	"log/slog"
 	"runtime"
 	"strings"
 	"testing"
@@ -11,18 +11,8 @@ import (
 	"github.com/ferry/ferry"
 )
 
-// logLines takes the place of standard error for package log, to which slog writes by default.
-type logLines chan string
-
-func (l logLines) Write(line []byte) (int, error) {
-	l <- string(line)
-	return len(line), nil
-}
-
 func TestAPanickingHandlerIsLoggedAndStopsNothing(t *testing.T) {
 	logged := make(logLines, 100)
-	defer log.SetOutput(log.Writer())
-	log.SetOutput(logged)
 	onTwins(t, allRoutes, func(r *rig) {
 		r.far.serve()
 		must(r, r.far.agent.Handle(1, func(ferry.ActiveMessage) { panic("out of cheese") }))
@@ -40,6 +30,8 @@ func TestAPanickingHandlerIsLoggedAndStopsNothing(t *testing.T) {
 		must(r, r.peer().SendActive(ctx, 1, nil, nil))
 		await(r, handled)
 		r.talks(2)
+	}, func(cfg *ferry.Config) {
+		cfg.Logger = slog.New(slog.NewTextHandler(logged, &slog.HandlerOptions{Level: slog.LevelError}))
 	})
 }
 

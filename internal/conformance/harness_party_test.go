@@ -4,6 +4,7 @@ package conformance
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"testing"
@@ -69,7 +70,7 @@ func spawn(t *testing.T, env ...string) *party {
 
 func (p *party) start(cfg ferry.Config) *party {
 	p.t.Helper()
-	p.identity, p.areas = newAgent.on(p, cfg), map[ferry.Key]*area{}
+	p.identity, p.areas = newAgent.on(p, settings{cfg}), map[ferry.Key]*area{}
 	return p
 }
 
@@ -96,7 +97,14 @@ func patiently(do func(context.Context) error) error {
 	return do(ctx)
 }
 
-var newAgent = define(func(n *node, cfg ferry.Config) (id identity, err error) {
+// settings cross to a child as JSON, since gob refuses a logger's type. Only a party here can have one.
+type settings struct{ ferry.Config }
+
+func (s settings) GobEncode() ([]byte, error) { return json.Marshal(s.Config) }
+func (s *settings) GobDecode(b []byte) error  { return json.Unmarshal(b, &s.Config) }
+
+var newAgent = define(func(n *node, s settings) (id identity, err error) {
+	cfg := s.Config
 	if n.agent, err = ferry.New(cfg); err != nil {
 		return id, err
 	}

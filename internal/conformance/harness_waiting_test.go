@@ -14,16 +14,20 @@ import (
 )
 
 // onTwins is onRoutes with both parties in this process.
-func onTwins(t *testing.T, routes []route, test func(*rig)) {
+func onTwins(t *testing.T, routes []route, test func(*rig), tweaks ...tweak) {
 	for _, route := range routes {
 		t.Run(route.name, func(t *testing.T) {
 			if route == selfRoute {
-				test(newRig(t, route))
+				test(newRig(t, route, tweaks...))
 				return
 			}
 			route.require(t)
 			testkit.CheckLeaks(t)
-			r := &rig{T: t, route: route, config: route.config(), near: here(t, route.config())}
+			r := &rig{T: t, route: route, config: route.config()}
+			for _, tweak := range tweaks {
+				tweak(&r.config)
+			}
+			r.near = here(t, r.config)
 			test(r.with(here(t, r.config)))
 		})
 	}

@@ -33,10 +33,13 @@ type Agent struct {
 	mappings atomic.Int64
 	self     *Peer
 	endSelf  context.CancelCauseFunc
+	history  history
 
 	mu sync.Mutex
 	// peers are by name, oldest first.
 	peers map[string][]*Peer
+	// metered are those whose numbers are not history yet.
+	metered map[*Peer]struct{}
 }
 
 // New starts an agent.
@@ -47,12 +50,12 @@ func New(cfg Config) (*Agent, error) {
 	}
 	a := &Agent{
 		cfg: cfg, routes: routes, regions: region.NewTable(), inbox: mailbox.NewInbox[Notification](),
-		peers: map[string][]*Peer{},
+		peers: map[string][]*Peer{}, metered: map[*Peer]struct{}{},
 	}
 	a.endpoint, err = session.NewEndpoint(session.Config{
 		Name: cfg.Name, Listen: cfg.Listen, Secret: cfg.Secret, Timeout: cfg.PeerTimeout,
 		Routes: uint32(routes), Unix: routes&route.Shm != 0, TCP: routes.Has(route.TCP),
-		NewHandler: a.admit,
+		NewHandler: a.admit, Log: cfg.Logger, Failed: func(op string, err error) { a.hub.Failures.Add(op, 0, err) },
 	})
 	if err != nil {
 		return nil, err
@@ -60,7 +63,7 @@ func New(cfg Config) (*Agent, error) {
 	a.copiers = transport.NewPool(cfg.CopyThreads)
 	ctx, end := context.WithCancelCause(context.Background())
 	a.self, a.endSelf = newPeer(ctx, a, a.Name(), route.Peer{Self: true}), end
-	a.hub = message.NewHub(a.self.forChannel())
+	a.hub = message.NewHub(a.self.forChannel(), cfg.Logger)
 	a.copiers.Attend = a.hub.Attend
 	a.self.open(a.hub.Self())
 	a.endpoint.Start()
@@ -102,6 +105,7 @@ func (a *Agent) admit(s *session.Session) session.Handler {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.peers[r.peer.name] = append(a.peers[r.peer.name], r.peer)
+	a.metered[r.peer] = struct{}{}
 	return r
 }
 

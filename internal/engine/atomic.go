@@ -15,7 +15,10 @@ func (p *Peer) Atomic(ctx context.Context, key *wire.Key, a *wire.Atomic) (old u
 		return 0, err
 	}
 	if p.remote == nil {
-		return p.agent.applyAtomic(key, a)
+		if old, err = p.agent.applyAtomic(key, a); err == nil {
+			p.ownAtomics.Add(1)
+		}
+		return old, err
 	}
 	if err := atomics.Check(key, a); err != nil {
 		return 0, err

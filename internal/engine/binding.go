@@ -25,6 +25,7 @@ type binding struct {
 	access  *shm.Access
 
 	passes []pass
+	routes route.Set
 	passOf []uint8
 	// targets are the distinct ones, to explain the routes by.
 	targets []route.Target
@@ -160,10 +161,14 @@ func (b *binding) assign(region int, target route.Target, chosen route.Route) {
 		i, b.passes = len(b.passes), append(b.passes, pass{route: chosen, staged: staged})
 	}
 	b.passOf[region] = uint8(i)
+	b.routes |= 1 << chosen
 }
 
 // publish gives each pass its means, and makes the binding the transfer's.
 func (t *Transfer) publish(b *binding, remoteTunings func(region int) wire.Tunings) {
+	if b.routes == 0 {
+		b.routes = t.peer.routeOfNothing()
+	}
 	if b.staged {
 		b.staging = t.newStaging(b, remoteTunings)
 	}

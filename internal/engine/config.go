@@ -2,12 +2,14 @@ package engine
 
 import (
 	"cmp"
+	"log/slog"
 	"runtime"
 	"strings"
 	"time"
 
 	"github.com/ferry/ferry/internal/fault"
 	"github.com/ferry/ferry/internal/route"
+	"github.com/ferry/ferry/internal/session"
 	"github.com/ferry/ferry/internal/sys"
 	"github.com/ferry/ferry/internal/wire"
 )
@@ -18,6 +20,7 @@ type Config struct {
 	Transports           []string
 	PeerTimeout          time.Duration
 	CopyThreads          int
+	Logger               *slog.Logger
 	// Facade makes the one value by which callers know a peer.
 	Facade func(*Peer) any
 }
@@ -39,6 +42,8 @@ func (c *Config) complete() (route.Set, error) {
 	case c.CopyThreads > maxCopyThreads:
 		return 0, fault.New(fault.ErrLimit, "%d CopyThreads, and the most is %d", c.CopyThreads, maxCopyThreads)
 	}
+	c.Name = cmp.Or(c.Name, session.MadeUpName())
+	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler)).With("agent", c.Name)
 	c.Listen = cmp.Or(strings.TrimSpace(c.Listen), "127.0.0.1:0")
 	c.PeerTimeout = min(cmp.Or(c.PeerTimeout, 10*time.Second), maxPeerTimeout)
 	c.CopyThreads = cmp.Or(c.CopyThreads, min(runtime.GOMAXPROCS(0), 4))

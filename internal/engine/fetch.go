@@ -7,6 +7,7 @@ import (
 
 	"github.com/ferry/ferry/internal/hold"
 	"github.com/ferry/ferry/internal/message"
+	"github.com/ferry/ferry/internal/meter"
 	"github.com/ferry/ferry/internal/plan"
 	"github.com/ferry/ferry/internal/route"
 	"github.com/ferry/ferry/internal/transport"
@@ -54,7 +55,7 @@ func (s services) Fetch(ctx context.Context, ticket uint64, loan wire.Loan, buf 
 		return message.ErrWithdrawn
 	}
 	if err == nil {
-		s.fetches.count(taken, f.target)
+		s.fetches.count(taken, f.target, len(buf))
 	}
 	return err
 }
@@ -69,7 +70,9 @@ func (s services) OneSided(loan wire.Loan) bool {
 }
 
 // Pulled implements message.Services.
-func (s services) Pulled(loan wire.Loan) { s.fetches.count(s.routes.ForMessages(), s.targetOf(loan)) }
+func (s services) Pulled(loan wire.Loan, size int) {
+	s.fetches.count(s.routes.ForMessages(), s.targetOf(loan), size)
+}
 
 // targetOf gives the reasons against the one-sided routes that are known without trying them.
 func (p *Peer) targetOf(loan wire.Loan) route.Target {
@@ -181,18 +184,15 @@ func (g guarded) Move(w *transport.Work, b *plan.Batch, scratch *transport.Scrat
 // fetches counts a peer's large messages.
 type fetches struct {
 	mu      sync.Mutex
-	byRoute map[route.Route]int64
+	byRoute meter.Table
 	last    route.Route
 	target  route.Target
 }
 
-func (f *fetches) count(taken route.Route, target route.Target) {
+func (f *fetches) count(taken route.Route, target route.Target, size int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.byRoute == nil {
-		f.byRoute = map[route.Route]int64{}
-	}
-	f.byRoute[taken]++
+	f.byRoute.At(meter.Key{Op: meter.Receive, Routes: 1 << taken}).Add(int64(size))
 	f.last, f.target = taken, target
 }
 
@@ -209,8 +209,8 @@ func (p *Peer) MessageStats() MessageStats {
 	f := &p.fetches
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	for taken, count := range f.byRoute {
-		s.Fetched[taken.String()] = count
+	for _, e := range f.byRoute {
+		s.Fetched[e.Routes.String()] = e.Ops
 	}
 	if len(f.byRoute) > 0 {
 		s.Rejected = p.routes.ExplainFetch(f.last, f.target)

@@ -32,5 +32,8 @@ func (l *loans) Bind(op wire.Op, handles []wire.Handle, extents []wire.Extent) (
 	return l.memory[:], nil
 }
 
+// Applied implements lane.Owner. The message is counted whole, when its send ends.
+func (*loans) Applied(wire.Op, int64) {}
+
 // Stage implements lane.Owner.
 func (*loans) Stage(uint64, wire.Op, []wire.Handle, []wire.Extent, []byte) error { return errNotALoan }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ferry/ferry/internal/fault"
 	"github.com/ferry/ferry/internal/mailbox"
+	"github.com/ferry/ferry/internal/meter"
 	"github.com/ferry/ferry/internal/wire"
 )
 
@@ -33,22 +34,29 @@ func (p *Peer) Notify(ctx context.Context, message []byte) error {
 }
 
 // deliver hands over a notification for which credit was taken.
-func (p *Peer) deliver(message []byte) error {
+func (p *Peer) deliver(message []byte) (err error) {
 	if p.remote != nil {
-		return p.remote.session.Send(wire.Notify, message)
+		err = p.remote.session.Send(wire.Notify, message)
+	} else if err = p.Err(); err == nil {
+		p.post(message)
 	}
-	err := p.Err()
 	if err == nil {
-		p.agent.inbox.Put(Notification{p, bytes.Clone(message)})
+		p.notified.Add(int64(len(message)))
 	}
 	return err
+}
+
+// post puts a notification from the peer in the inbox.
+func (p *Peer) post(message []byte) {
+	p.tally.add(meter.ReceiveNotification, p.routes.ForMessages(), int64(len(message)))
+	p.agent.inbox.Put(Notification{p, bytes.Clone(message)})
 }
 
 func (r *remote) notified(message []byte) error {
 	if r.unpaid.Add(mailbox.Cost(message)) > mailbox.Window {
 		return wire.Malformed("notifications past their credit")
 	}
-	r.peer.agent.inbox.Put(Notification{r.peer, bytes.Clone(message)})
+	r.peer.post(message)
 	return nil
 }
 

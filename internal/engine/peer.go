@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 
 	"github.com/ferry/ferry/internal/fault"
 	"github.com/ferry/ferry/internal/hold"
 	"github.com/ferry/ferry/internal/mailbox"
 	"github.com/ferry/ferry/internal/message"
+	"github.com/ferry/ferry/internal/meter"
 	"github.com/ferry/ferry/internal/route"
 	"github.com/ferry/ferry/internal/stage"
 	"github.com/ferry/ferry/internal/transport"
@@ -40,6 +42,12 @@ type Peer struct {
 	credit mailbox.Credit
 	// notifying makes a notification's place in the stream and its run's end one step.
 	notifying sync.Mutex
+
+	// transfers is under the lock of runs, and notified under notifying.
+	transfers  meter.Table
+	notified   meter.Count
+	ownAtomics atomic.Int64
+	tally      tally
 }
 
 func newPeer(ctx context.Context, a *Agent, name string, routes route.Peer) *Peer {

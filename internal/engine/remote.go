@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ferry/ferry/internal/grant"
+	"github.com/ferry/ferry/internal/meter"
 	"github.com/ferry/ferry/internal/route"
 	"github.com/ferry/ferry/internal/session"
 	"github.com/ferry/ferry/internal/transport/lane"
@@ -32,6 +33,8 @@ type remote struct {
 	storeRuns *grant.StoreRuns
 	servers   servers
 	packets   lane.Answerer
+	// packetsServed is under the hub's lock.
+	packetsServed meter.Table
 	// unpaid is the cost of notifications whose credit has not gone back, and read the part of that
 	// which the user has taken.
 	unpaid, read atomic.Int64
@@ -44,8 +47,8 @@ func newRemote(a *Agent, s *session.Session) *remote {
 	r.imports = grant.NewImports(s, routes, &a.mappings)
 	r.makeLanes()
 	r.exports = grant.NewExports(s, a.regions)
-	r.storeRuns = grant.NewStoreRuns(r.exports)
-	r.packets.Owner = grant.NewView(r.storeRuns)
+	r.storeRuns = grant.NewStoreRuns(r.exports, r)
+	r.packets.Owner = grant.NewView(r.storeRuns, r.servedPacket)
 	r.peer.open(a.hub.NewChannel(r.peer.forChannel()))
 	return r
 }
@@ -115,4 +118,5 @@ func (r *remote) Ended(cause error) {
 	<-r.peer.idle
 	r.imports.Close(cause)
 	r.linker.close()
+	r.peer.agent.retire(r.peer)
 }

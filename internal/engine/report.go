@@ -33,10 +33,20 @@ func (t *Transfer) Estimate() route.Explanation {
 	return t.peer.routes.Explain(t.targets(), t.load(), t.local.staged)
 }
 
+// nothing is the target of a transfer without bytes, which so goes by the session's best route.
+var nothing = route.Target{Kind: wire.Shared, Readable: true}
+
+func (p *Peer) routeOfNothing() route.Set {
+	if chosen, err := p.routes.Choose(nothing, route.Load{}); err == nil {
+		return 1 << chosen
+	}
+	return 0
+}
+
 func (t *Transfer) targets() []route.Target {
 	keys := t.plan.Keys(fault.Remote)
-	if len(keys) == 0 { // a transfer of nothing goes by the session's best route
-		return []route.Target{{Kind: wire.Shared, Readable: true}}
+	if len(keys) == 0 {
+		return []route.Target{nothing}
 	}
 	if b := t.bound.Load(); b != nil {
 		return b.targets

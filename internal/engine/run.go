@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/ferry/ferry/internal/fault"
 	"github.com/ferry/ferry/internal/hold"
 	"github.com/ferry/ferry/internal/mailbox"
+	"github.com/ferry/ferry/internal/meter"
 	"github.com/ferry/ferry/internal/transport"
 	"github.com/ferry/ferry/internal/transport/shm"
 	"github.com/ferry/ferry/internal/wire"
@@ -138,20 +140,36 @@ func (r *run) conclude(err error) {
 
 // finish ends the run. On success it has the credit for its notification.
 func (r *run) finish(outcome error) {
-	if p := r.peer; outcome == nil && len(r.notice) > 0 {
-		p.notifying.Lock()
-		defer p.notifying.Unlock()
+	p, notifies := r.peer, outcome == nil && len(r.notice) > 0
+	key := meter.Key{Op: meter.Initiated(r.op)}
+	if b := r.bound.Load(); b != nil {
+		key.Routes, key.Storage = b.routes, b.staged
 	}
-	r.end(outcome, func(outcome error) error {
+	if notifies {
+		p.notifying.Lock()
+	}
+	r.end(func(elapsed time.Duration) error {
 		release(r.holds)
-		if outcome == nil && len(r.notice) > 0 {
-			outcome = r.peer.deliver(r.notice)
+		if notifies {
+			outcome = p.deliver(r.notice)
 		}
 		r.epoch.Release()
-		r.peerHold.Release()
+		r.peerHold.ReleaseAfter(func() {
+			if outcome == nil {
+				p.transfers.At(key).AddTimed(r.plan.Bytes, elapsed)
+			} else {
+				p.agent.hub.Failures.Add(key.Op.String(), key.Routes, outcome)
+			}
+		})
 		r.ctx, r.job.Context = nil, nil
 		return outcome
 	})
+	if notifies {
+		p.notifying.Unlock()
+	}
+	if outcome != nil {
+		p.logFailure(key.Op, key.Routes, outcome)
+	}
 }
 
 // explain finds the true cause of a failure, and the block to blame.

@@ -52,7 +52,7 @@ func (r *remote) Lane(l wire.Lane, conn net.Conn) {
 	case l.Kind == wire.LoanLane:
 		serve = func(ctx context.Context) { r.serveChunks(ctx, conn, &loans{channel: r.peer.channel}) }
 	case l.Kind == wire.StreamLane && unix == nil && routes.Allows(route.TCP), l.Kind == wire.RingLane && unix != nil && routes.Allows(route.Ring):
-		serve = func(ctx context.Context) { r.serveChunks(ctx, conn, grant.NewView(r.storeRuns)) }
+		serve = func(ctx context.Context) { r.serveChunks(ctx, conn, grant.NewView(r.storeRuns, r.servedChunk)) }
 	case l.Kind == wire.ShareLane && unix != nil:
 		serve = func(ctx context.Context) { r.serveShare(ctx, unix) }
 	}

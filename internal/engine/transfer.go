@@ -121,6 +121,14 @@ func (t *Transfer) Run(ctx context.Context) error {
 }
 
 func (t *Transfer) start(ctx context.Context) error {
+	err := t.begin(ctx)
+	if err != nil {
+		t.peer.agent.hub.Failures.Add(t.op.String(), 0, err)
+	}
+	return err
+}
+
+func (t *Transfer) begin(ctx context.Context) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.running {
@@ -137,11 +145,12 @@ func (t *Transfer) start(ctx context.Context) error {
 	return nil
 }
 
-// end publishes a run's outcome. last runs under the lock, and may change it.
-func (t *Transfer) end(outcome error, last func(error) error) {
+// end publishes a run's outcome. last runs under the lock, and gives it.
+func (t *Transfer) end(last func(elapsed time.Duration) error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.outcome, t.running, t.elapsed = last(outcome), false, time.Since(t.posted)
+	t.elapsed = time.Since(t.posted)
+	t.outcome, t.running = last(t.elapsed), false
 	t.ended++
 	if t.done != nil {
 		close(t.done)

@@ -170,3 +170,11 @@ func (m *Imports) Close(cause error) {
 	}
 	m.leaser.close()
 }
+
+// MappedAtomics returns how many atomics this side has carried out in the peer's memory.
+func (m *Imports) MappedAtomics() int64 {
+	if borrower := m.leaser.borrower.Load(); borrower != nil {
+		return borrower.Atomics()
+	}
+	return 0
+}

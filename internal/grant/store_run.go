@@ -31,10 +31,16 @@ type storeRun struct {
 	holds   []*hold.Hold
 }
 
-func newStoreRun(ctx context.Context, op wire.Op) *storeRun {
+func newStoreRun(ctx context.Context, op wire.Op, witness Witness) *storeRun {
 	r := &storeRun{op: op, places: map[wire.Handle]int{}}
 	r.ctx, r.cancel = context.WithCancelCause(ctx)
-	r.end = sync.OnceValue(r.finish)
+	r.end = sync.OnceValue(func() error {
+		err := r.finish()
+		if err != nil {
+			witness.Failed(op, err)
+		}
+		return err
+	})
 	return r
 }
 

@@ -3,6 +3,7 @@ package grant
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/ferry/ferry/internal/fault"
 	"github.com/ferry/ferry/internal/region"
@@ -18,9 +19,18 @@ const _ uint = lane.MaxStaged - stage.Shares*stage.SlotsPerShare
 
 var errRunEnded = fault.New(fault.ErrStale, "the run has ended")
 
+// A Witness is told how a peer's runs on stores go.
+type Witness interface {
+	// Staged tells of a chunk that a store has moved.
+	Staged(op wire.Op, bytes int64, took time.Duration)
+	// Failed tells of a run's failure, once.
+	Failed(op wire.Op, err error)
+}
+
 // StoreRuns are a peer's runs on this agent's stores.
 type StoreRuns struct {
 	exports *Exports
+	witness Witness
 	workers sync.WaitGroup
 
 	mu   sync.Mutex
@@ -28,8 +38,8 @@ type StoreRuns struct {
 }
 
 // NewStoreRuns returns an empty table.
-func NewStoreRuns(exports *Exports) *StoreRuns {
-	return &StoreRuns{exports: exports, runs: map[uint64]*storeRun{}}
+func NewStoreRuns(exports *Exports, witness Witness) *StoreRuns {
+	return &StoreRuns{exports: exports, witness: witness, runs: map[uint64]*storeRun{}}
 }
 
 // Open answers an OpenRun call. Only the session's reader calls it.
@@ -50,7 +60,7 @@ func (s *StoreRuns) Open(call session.Call, o wire.Opening) error {
 		if len(s.runs) >= stage.Shares {
 			return wire.Malformed("more than %d runs on stores", stage.Shares)
 		}
-		run = newStoreRun(link.Context(), o.Op)
+		run = newStoreRun(link.Context(), o.Op, s.witness)
 		s.runs[o.Run] = run
 	}
 	if run.op != o.Op {
@@ -89,7 +99,12 @@ func (s *StoreRuns) Stage(id uint64, op wire.Op, handles []wire.Handle, extents 
 	if run == nil || run.op != op {
 		return errRunEnded
 	}
-	return run.move(handles, extents, buffer)
+	began := time.Now()
+	err := run.move(handles, extents, buffer)
+	if err == nil {
+		s.witness.Staged(op, int64(len(buffer)), time.Since(began))
+	}
+	return err
 }
 
 // End answers an EndRun call. An abort may follow a commit, and then stops it if it still can.

@@ -13,10 +13,16 @@ type View struct {
 	memory  [][]byte
 	// withdrawals is the exports' count when bound was last found good.
 	withdrawals uint64
+	count       func(op wire.Op, bytes int64)
 }
 
 // NewView returns a view for one goroutine.
-func NewView(runs *StoreRuns) *View { return &View{StoreRuns: runs, exports: runs.exports} }
+func NewView(runs *StoreRuns, count func(op wire.Op, bytes int64)) *View {
+	return &View{StoreRuns: runs, exports: runs.exports, count: count}
+}
+
+// Applied implements lane.Owner.
+func (v *View) Applied(op wire.Op, bytes int64) { v.count(op, bytes) }
 
 // Bind implements lane.Owner.
 func (v *View) Bind(op wire.Op, handles []wire.Handle, extents []wire.Extent) ([][]byte, error) {

@@ -23,7 +23,7 @@ func TestTheOwnerChecksEveryChunk(t *testing.T) {
 	}
 	readOnly, writeOnly, ungranted := register(wire.RemoteRead), register(wire.RemoteWrite), register(0)
 	exports.export([]*region.Region{readOnly, writeOnly})
-	view := NewView(NewStoreRuns(exports))
+	view := NewView(NewStoreRuns(exports, nil), nil)
 	for _, c := range []struct {
 		op     wire.Op
 		region *region.Region

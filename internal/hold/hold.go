@@ -3,6 +3,7 @@
 package hold
 
 import (
+	"iter"
 	"sync"
 
 	"github.com/ferry/ferry/internal/chain"
@@ -61,6 +62,27 @@ func (h *Hold) Release() {
 		s.holds.Remove(&h.place)
 		s.unlockAndSettle()
 	}
+}
+
+// ReleaseAfter is Release for a hold that is held. It first runs brief work under the set's lock.
+func (h *Hold) ReleaseAfter(work func()) {
+	s := h.set
+	s.mu.Lock()
+	work()
+	s.holds.Remove(&h.place)
+	s.unlockAndSettle()
+}
+
+// Users yields those who hold a set.
+type Users = iter.Seq[User]
+
+// Inspect runs work under the set's lock, revoked or not.
+func (s *Set) Inspect(work func(Users)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	work(func(yield func(User) bool) {
+		s.holds.Backward(func(h *Hold) bool { return yield(h.user) })
+	})
 }
 
 // Revoke refuses new holds and tells the users. drained runs once the last hold is gone, perhaps

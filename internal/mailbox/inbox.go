@@ -55,6 +55,13 @@ func (in *Inbox[T]) Put(item T) {
 	in.signal()
 }
 
+// Len returns the number of items.
+func (in *Inbox[T]) Len() int {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return len(in.items)
+}
+
 // Close makes readers get the cause once nothing is left.
 func (in *Inbox[T]) Close(cause error) {
 	in.mu.Lock()

@@ -104,12 +104,16 @@ func (c *chain[T]) remove(n *node[T]) {
 type queue[T any] struct {
 	all  chain[T]
 	last uint64
+	size int
 	// index is nil until a search needs it, and again once the queue is empty.
 	index map[Pattern]chain[T]
 }
 
 // Empty says whether nothing is queued.
 func (q *queue[T]) Empty() bool { return q.all.first == nil }
+
+// Len returns the number of entries.
+func (q *queue[T]) Len() int { return q.size }
 
 // All yields the entries, oldest first. The loop may remove the one that it is at.
 func (q *queue[T]) All(yield func(*Entry[T]) bool) {
@@ -133,6 +137,7 @@ func (q *queue[T]) add(e *Entry[T]) {
 	q.Number(e)
 	e.place.entry = e
 	q.all.insert(&e.place)
+	q.size++
 }
 
 // file adds an entry to the index, in front of its other nodes.
@@ -161,6 +166,7 @@ func (q *queue[T]) unfile(e *Entry[T], c class) {
 func (q *queue[T]) remove(e *Entry[T]) {
 	q.all.remove(&e.place)
 	e.place = node[T]{}
+	q.size--
 }
 
 func (q *queue[T]) oldest(key Pattern) *Entry[T] {

@@ -110,6 +110,7 @@ func (c *Channel) answerEnvelope(call uint64, body []byte) error {
 	}
 	r := c.takeCall(call)
 	if v.Ticket == 0 {
+		c.arrivals.messages.Add(int64(len(data)))
 		if r != nil {
 			r.end(Info{From: c, Len: len(data)}, copyOut(r.buf, data))
 		}

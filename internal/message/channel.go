@@ -39,7 +39,7 @@ type Services interface {
 	// OneSided says whether Fetch is likely to need nothing of the peer. If not, the payload may be
 	// pulled over the link instead, and Pulled counts that.
 	OneSided(loan wire.Loan) bool
-	Pulled(loan wire.Loan)
+	Pulled(loan wire.Loan, size int)
 	// Answer carries out the peer's chunk, and appends a READ's bytes to answer.
 	Answer(request, answer []byte) ([]byte, error)
 	// Apply carries out the peer's atomic.
@@ -63,9 +63,10 @@ type Channel struct {
 	// rings is the link again, on one host and while its frames are wanted.
 	rings *shm.Link
 	// ended is set once frames are ignored, and damaged if that is for what one of them held.
-	ended   error
-	damaged bool
-	tags    ledger
+	ended    error
+	damaged  bool
+	tags     ledger
+	arrivals arrivals
 	// offers are the parcels whose senders wait, calls the receives of answers, and pulls those of pieces.
 	pulls   map[uint64]*receive
 	offers  map[uint64]*Parcel

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"log/slog"
 	"runtime/debug"
 
 	"github.com/ferry/ferry/internal/fault"
@@ -34,6 +33,7 @@ type inbox struct {
 	id          uint32
 	ledger      ledger
 	first, last *active
+	queued      int
 	// running says that a goroutine will take the first.
 	running bool
 	// work is run, as a value made once.
@@ -69,6 +69,7 @@ func (c *Channel) activeEnvelope(id uint32, body []byte) error {
 	} else {
 		in.first = m
 	}
+	in.queued++
 	if in.last = m; !in.running {
 		in.running = true
 		c.hub.driver.Later(in.work)
@@ -96,6 +97,7 @@ func (in *inbox) run() {
 	defer h.driver.Unlock()
 	for in.first != nil && h.closed == nil {
 		m := in.first
+		in.queued--
 		if in.first, m.next = m.next, nil; in.first == nil {
 			in.last = nil
 		}
@@ -118,7 +120,8 @@ func (in *inbox) handle(m *active, inTurn bool) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			failure = fmt.Errorf("the handler panicked: %v", cause)
-			slog.Error("ferry: a handler panicked", "id", in.id, "peer", in.channel.Name(), "panic", cause, "stack", string(debug.Stack()))
+			h.Failures.Add("handle", 0, failure)
+			h.log.Error("handler panicked", "id", in.id, "peer", in.channel.Name(), "panic", cause, "stack", string(debug.Stack()))
 		}
 		if delivery.lock() && (failure != nil || !m.kept) {
 			m.finish(failure)

@@ -2,6 +2,7 @@ package message
 
 import (
 	"context"
+	"log/slog"
 	"sync/atomic"
 
 	"github.com/ferry/ferry/internal/fault"
@@ -29,7 +30,7 @@ func (upstairs) Nudge()                                      {}
 func (u upstairs) Fail(why error)                            { u.end(fault.New(fault.ErrPeerLost, "%w", why)) }
 func (upstairs) Locate([]byte) (wire.Key, int64, *hold.Set)  { return wire.Key{}, 0, nil }
 func (upstairs) OneSided(wire.Loan) bool                     { return false }
-func (upstairs) Pulled(wire.Loan)                            {}
+func (upstairs) Pulled(wire.Loan, int)                       {}
 func (upstairs) Answer(_, answer []byte) ([]byte, error)     { return answer, nil }
 func (upstairs) Apply(wire.Key, wire.Atomic) (uint64, error) { return 0, nil }
 func (upstairs) Fetch(context.Context, uint64, wire.Loan, []byte) error {
@@ -45,7 +46,7 @@ type scripted struct {
 func newScripted() *scripted {
 	ctx, end := context.WithCancelCause(context.Background())
 	peer := Peer{Context: ctx, Services: upstairs{end}}
-	s := &scripted{Channel: NewHub(peer).NewChannel(peer), end: end}
+	s := &scripted{Channel: NewHub(peer, slog.New(slog.DiscardHandler)).NewChannel(peer), end: end}
 	s.link.Sent = func() {}
 	s.Attach(&s.link, make([]atomic.Uint64, 4))
 	return s

@@ -7,10 +7,12 @@ package message
 
 import (
 	"context"
+	"log/slog"
 	"sync/atomic"
 
 	"github.com/ferry/ferry/internal/fault"
 	"github.com/ferry/ferry/internal/match"
+	"github.com/ferry/ferry/internal/meter"
 	"github.com/ferry/ferry/internal/progress"
 	"github.com/ferry/ferry/internal/transport"
 	"github.com/ferry/ferry/internal/wire"
@@ -18,6 +20,10 @@ import (
 
 // Hub is an agent's end of all its channels.
 type Hub struct {
+	// Failures are the whole agent's. They lie here since every operation can reach its hub.
+	Failures meter.Failures
+	log      *slog.Logger
+
 	driver progress.Driver
 	self   *Channel
 
@@ -46,8 +52,8 @@ type Info struct {
 }
 
 // NewHub returns a hub that has a channel to itself.
-func NewHub(self Peer) *Hub {
-	h := &Hub{handlers: map[uint32]Handler{}, listeners: map[string]*Listener{}}
+func NewHub(self Peer, log *slog.Logger) *Hub {
+	h := &Hub{log: log, handlers: map[uint32]Handler{}, listeners: map[string]*Listener{}}
 	h.self = h.NewChannel(self)
 	h.self.link = &transport.Loop{Sent: h.driver.Poke}
 	h.self.out.attach(h.self.link)

@@ -20,9 +20,10 @@ const maxBacklog = 64 << 20
 type outbox struct {
 	mu latch.Latch
 	// clear says that there is a link, and that nothing waits for it.
-	clear bool
-	link  transport.Link
-	tags  window
+	clear      bool
+	link       transport.Link
+	tags       window
+	departures departures
 
 	// stalled says that a frame waits for room, and polled that the link is not armed.
 	stalled, polled atomic.Bool

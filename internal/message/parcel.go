@@ -37,6 +37,8 @@ func (c *Channel) register(p *Parcel, tag uint64, v *wire.Envelope) error {
 	p.info, p.ticket = Info{c, tag, int(v.Len)}, v.Ticket
 	if v.Len > wire.MaxInline {
 		p.large = &large{loan: v.Loan}
+	} else {
+		c.arrivals.messages.Add(v.Len)
 	}
 	if v.Ticket == 0 {
 		return nil

@@ -45,7 +45,7 @@ func (c *Channel) piece(pull uint64, data []byte) error {
 	if memcopy.Faults(func() { copy(rest, data) }) {
 		r.endPull(fault.Unmapped(fault.Local, 0, int64(r.pulled)))
 	} else if r.pulled += len(data); len(data) == len(rest) {
-		c.peer.Pulled(r.parcel.large.loan)
+		c.peer.Pulled(r.parcel.large.loan, r.pulled)
 		r.endPull(nil)
 	}
 	return nil

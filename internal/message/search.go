@@ -49,6 +49,7 @@ func (h *Hub) takeNext(p Pattern, buf []byte) Info {
 		return Info{}
 	}
 	copy(buf, data)
+	c.arrivals.messages.Add(int64(len(data)))
 	h.driver.Applied(wire.LinkHeader + len(data))
 	cost := len(data) + tagOverhead
 	c.tags.unpaid += cost // it is read at once, so it needs no room

@@ -135,6 +135,9 @@ func (s *send) finish(outcome error) {
 	if s.loan != nil {
 		s.loan.recall(&o.stamps)
 	}
+	if outcome == nil {
+		o.departures.count(s)
+	}
 	s.finished, s.data, s.answer, s.envelope.Header = true, nil, nil, nil
 	s.end(s.info, outcome)
 }

@@ -23,6 +23,7 @@ func (s *Stream) arrived(data []byte) error {
 	if err := s.ledger.charge(len(data)); err != nil {
 		return err
 	}
+	s.channel.arrivals.streams.Add(int64(len(data)))
 	rest := data
 	for len(rest) > 0 && len(s.readers) > 0 {
 		r := s.readers[0]

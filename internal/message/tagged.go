@@ -28,6 +28,7 @@ func (c *Channel) sendAtOnce(tag uint64, data []byte) (sent, crowded bool) {
 	if o.clear && o.tags.Empty() && cost <= o.tags.credit {
 		if sent = o.link.Put(wire.NewHead(wire.Tagged, 0, len(data)), tag, nil, data); sent {
 			o.tags.credit -= cost
+			o.departures.messages.Add(int64(len(data)))
 		}
 		crowded = !sent
 	}
@@ -81,6 +82,7 @@ func (c *Channel) tagged(tag uint64, data []byte) error {
 	if err := c.tags.charge(cost); err != nil {
 		return err
 	}
+	c.arrivals.messages.Add(int64(len(data)))
 	info := Info{c, tag, len(data)}
 	var e *match.Entry[*receive]
 	if !h.posted.Empty() {

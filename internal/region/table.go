@@ -172,6 +172,13 @@ func (t *Table) forget(r *Region) {
 	delete(t.draining, r)
 }
 
+// Len returns the number of open regions.
+func (t *Table) Len() int {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return len(t.byKey)
+}
+
 // Find returns the open region with a key, or nil.
 func (t *Table) Find(key wire.Key) *Region {
 	t.mu.RLock()

@@ -7,6 +7,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"log/slog"
 	"net"
 	"sync"
 	"time"
@@ -21,6 +22,9 @@ type Config struct {
 	Routes    uint32
 	Unix, TCP bool
 	Timeout   time.Duration
+	Log       *slog.Logger
+	// Failed counts an error that no caller is given.
+	Failed func(op string, err error)
 	// NewHandler is called for each new session, before it receives anything. It must not block.
 	NewHandler func(*Session) Handler
 }
@@ -48,9 +52,10 @@ type Endpoint struct {
 	ticket    string
 	listeners []net.Listener
 	// ctx ends handshakes and dials when the endpoint closes.
-	ctx     context.Context
-	cancel  context.CancelCauseFunc
-	workers sync.WaitGroup
+	ctx      context.Context
+	cancel   context.CancelCauseFunc
+	workers  sync.WaitGroup
+	refusals refusals
 
 	mu sync.Mutex
 	// sessions has the latest for each agent, until that one has ended and gone quiet.
@@ -63,8 +68,7 @@ type Endpoint struct {
 func NewEndpoint(cfg Config) (*Endpoint, error) {
 	e := &Endpoint{sessions: map[wire.Incarnation]*Session{}, dialling: map[wire.Incarnation]chan struct{}{}}
 	_, _ = rand.Read(e.profile.Incarnation[:]) // never fails
-	e.profile.Name = cmp.Or(cfg.Name, fmt.Sprintf("ferry-%x", random()[:6]))
-	e.profile.Routes, e.profile.Timeout = cfg.Routes, cfg.Timeout
+	e.profile.Name, e.profile.Routes, e.profile.Timeout = cfg.Name, cfg.Routes, cfg.Timeout
 	madeUp := ""
 	if cfg.Secret == "" {
 		madeUp = string(random())
@@ -79,6 +83,9 @@ func NewEndpoint(cfg Config) (*Endpoint, error) {
 	e.ctx, e.cancel = context.WithCancelCause(context.Background())
 	return e, nil
 }
+
+// MadeUpName is for an agent that was given none.
+func MadeUpName() string { return fmt.Sprintf("ferry-%x", random()[:6]) }
 
 func random() []byte {
 	b := make([]byte, 16)

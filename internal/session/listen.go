@@ -91,6 +91,7 @@ func (e *Endpoint) accept(conn net.Conn) {
 	request, err := answer(conn, e.cfg.Secret, e.profile)
 	if !finish() || err != nil {
 		conn.Close()
+		e.refused(conn, err)
 		return
 	}
 	e.tune(conn)

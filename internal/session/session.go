@@ -71,13 +71,18 @@ func (s *Session) start(conn net.Conn) {
 }
 
 func (s *Session) run(conn net.Conn) {
+	log := s.endpoint.cfg.Log
+	log.Info("peer connected", "peer", s.peer.Name, "network", conn.RemoteAddr().Network(), "address", conn.RemoteAddr().String())
+	var broken error
 	for conn != nil {
 		finish := during(s.onWire, conn)
-		broken := s.receive(conn)
+		broken = s.receive(conn)
 		finish()
 		conn.Close()
 		s.out.detach()
-		conn = s.recover(broken)
+		if conn = s.recover(broken); conn != nil {
+			log.Warn("connection replaced", "peer", s.peer.Name, "error", broken)
+		}
 	}
 	s.hangUp()
 	if s.process != nil {
@@ -85,6 +90,7 @@ func (s *Session) run(conn net.Conn) {
 	}
 	s.handler.Ended(s.Err())
 	s.endpoint.remove(s)
+	s.logEnd(broken)
 	close(s.quiet)
 }
 

@@ -30,6 +30,8 @@ func (o owner) Bind(wire.Op, []wire.Handle, []wire.Extent) ([][]byte, error) {
 	return [][]byte{o.memory}, nil
 }
 
+func (owner) Applied(wire.Op, int64) {}
+
 func (owner) Stage(uint64, wire.Op, []wire.Handle, []wire.Extent, []byte) error {
 	return fault.ErrNotFound
 }

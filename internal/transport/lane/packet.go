@@ -75,5 +75,8 @@ func (a *Answerer) Answer(packet, answer []byte) ([]byte, error) {
 		answer = slices.Grow(answer, bytes)[:len(answer)+bytes]
 		a.payload.Gather(answer[len(answer)-bytes:])
 	}
+	if a.payload.Err == nil {
+		a.Owner.Applied(request.Op, int64(bytes))
+	}
 	return answer, Blame(a.payload.Err, a.handles)
 }

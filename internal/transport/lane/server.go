@@ -16,6 +16,8 @@ type Owner interface {
 	// Bind checks a chunk in memory, and returns the regions' bytes. The Guard then speaks for them.
 	Bind(op wire.Op, handles []wire.Handle, extents []wire.Extent) ([][]byte, error)
 	transport.Guard
+	// Applied tells of a chunk in memory that has succeeded.
+	Applied(op wire.Op, bytes int64)
 	// Stage moves a chunk between a run's stores and a buffer. It is called concurrently.
 	Stage(run uint64, op wire.Op, handles []wire.Handle, extents []wire.Extent, buffer []byte) error
 }
@@ -100,6 +102,9 @@ func (s *server) respond(request wire.Request, payload *transport.Payload, handl
 		if err := s.pipe.Send(payload); err != nil {
 			return err
 		}
+	}
+	if payload.Err == nil && request.Run == 0 {
+		s.owner.Applied(request.Op, int64(request.Bytes))
 	}
 	s.response = s.response[:0]
 	s.response.Outcome(request.Slot, Blame(payload.Err, handles))

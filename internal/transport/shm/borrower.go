@@ -25,6 +25,9 @@ type Borrower struct {
 	table   table
 	// sole is held by whoever uses the table's soleWord.
 	sole latch.Latch
+	// soleAtomics counts those that succeeded under it, and otherAtomics the rest.
+	soleAtomics  int64
+	otherAtomics atomic.Int64
 	// whyNoCMA is set once the kernel has refused, at the probe or later.
 	whyNoCMA atomic.Pointer[string]
 	mappings *atomic.Int64

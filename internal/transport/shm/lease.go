@@ -60,7 +60,9 @@ func (l *Lease) Atomic(a *wire.Atomic) (old uint64, mapped bool, err error) {
 		} else {
 			err = b.table.whyRevoked()
 		}
-		sys.StoreRelease(&b.table[soleWord], 0)
+		if sys.StoreRelease(&b.table[soleWord], 0); err == nil {
+			b.soleAtomics++
+		}
 	}
 	b.sole.Unlock()
 	return old, mapped, err
@@ -77,8 +79,17 @@ func (l *Lease) atomicInCompany(a *wire.Atomic) (old uint64, mapped bool, err er
 		return 0, true, t.whyRevoked()
 	}
 	defer t.unmark(l.offer.Slot)
-	old, err = atomics.Apply(l.mapping, a)
+	if old, err = atomics.Apply(l.mapping, a); err == nil {
+		l.borrower.otherAtomics.Add(1)
+	}
 	return old, true, err
+}
+
+// Atomics returns how many have succeeded on the borrower's leases.
+func (b *Borrower) Atomics() int64 {
+	b.sole.Lock()
+	defer b.sole.Unlock()
+	return b.soleAtomics + b.otherAtomics.Load()
 }
 
 // warmStep is small enough that Close and the process's other mappings don't wait long.

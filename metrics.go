@@ -1,0 +1,73 @@
+package ferry
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// Metrics are an agent's numbers, summed over its peers. Package metrics gives them to Prometheus, and
+// docs/metrics.md has all the names.
+type Metrics struct {
+	_ struct{}
+
+	// Peers are the live sessions, and Regions the open ones.
+	Peers, Regions int
+	// Queues has the number of things that wait or run, by the queue's name.
+	Queues map[string]int
+	// Traffic and Failures count from the agent's start. A sort appears with its first case.
+	Traffic  []Traffic
+	Failures []Failures
+}
+
+// Traffic is the operations of one sort that have succeeded.
+type Traffic struct {
+	_ struct{}
+
+	// Op is named as in an [Error]. Direction is "in" or "out", as this agent sees the bytes go.
+	Op, Direction, Route string
+	// Storage says that a store was at either end.
+	Storage           bool
+	Operations, Bytes int64
+	// Durations is nil if the sort is not timed. Element i counts the operations that took longer than
+	// those before it and at most 2^i µs, and the last one all the rest. Elapsed is their sum.
+	Durations []int64
+	Elapsed   time.Duration
+}
+
+// Failures is the errors of one sort.
+type Failures struct {
+	_ struct{}
+
+	// Op and Route are as in an [Error]. Kind is such as "peer_lost" for [ErrPeerLost].
+	Op, Route, Kind string
+	Count           int64
+}
+
+// Metrics reads the agent's numbers, also after Close. It takes time for each peer.
+func (a *Agent) Metrics() Metrics {
+	core := a.core.Measure()
+	q := core.Queues
+	m := Metrics{Peers: core.Peers, Regions: core.Regions, Queues: map[string]int{
+		"transfers": q.Transfers, "notifications": q.Notifications, "messages": q.Messages,
+		"receives": q.Receives, "sends": q.Sends, "handlers": q.Handlers,
+	}}
+	for _, e := range core.Traffic {
+		t := Traffic{
+			Op: e.Op.String(), Direction: e.Op.Direction(), Route: e.Routes.String(), Storage: e.Storage,
+			Operations: e.Ops, Bytes: e.Bytes, Elapsed: e.Elapsed,
+		}
+		if slices.Max(e.Durations[:]) > 0 {
+			t.Durations = e.Durations[:]
+		}
+		m.Traffic = append(m.Traffic, t)
+	}
+	for sort, count := range core.Failures {
+		m.Failures = append(m.Failures, Failures{Op: sort.Op, Route: sort.Routes.String(), Kind: sort.Kind, Count: count})
+	}
+	slices.SortStableFunc(m.Traffic, func(a, b Traffic) int { return cmp.Or(cmp.Compare(a.Op, b.Op), cmp.Compare(a.Route, b.Route)) })
+	slices.SortFunc(m.Failures, func(a, b Failures) int {
+		return cmp.Or(cmp.Compare(a.Op, b.Op), cmp.Compare(a.Route, b.Route), cmp.Compare(a.Kind, b.Kind))
+	})
+	return m
+}
