@@ -66,7 +66,7 @@ func (r *reading) fetch(ctx context.Context, wanted byteRange) error {
 	r.mu.Lock()
 	answered, version := r.answered, r.version
 	r.mu.Unlock()
-	body, err := r.bucket.blob.NewRangeReader(ctx, r.key, wanted.start(), wanted.end()-wanted.start(), &blob.ReaderOptions{
+	body, err := r.bucket.blob.NewRangeReader(r.bucket.service.ReadContext(ctx), r.key, wanted.start(), wanted.end()-wanted.start(), &blob.ReaderOptions{
 		BeforeRead: func(as func(any) bool) error { return r.bucket.service.BeforeRead(as, version) },
 	})
 	if err != nil {

@@ -40,7 +40,7 @@ func (w *writing) startUpload(ctx context.Context) *upload {
 }
 
 func (u *upload) run(ctx context.Context, length int64, parallel int) {
-	remote, err := u.bucket.service.Begin(ctx, u.bucket.blob, u.key, length)
+	remote, err := u.bucket.service.Begin(ctx, u.bucket.blob, u.key, length, u.depth)
 	if err != nil {
 		u.fail(u.bucket.explain(ctx, err))
 		if ctx.Err() != nil {

@@ -2,7 +2,6 @@ package seaweed
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -18,11 +17,9 @@ import (
 const (
 	userKey, adminKey, secret = "dummy-user", "dummy-admin", "dummy-secret"
 	region                    = "us-east-1"
-	// patience bounds the start and each request of this package, on a loaded machine.
+	// patience bounds each request of this package, on a loaded machine.
 	patience = time.Minute
 )
-
-var errExited = errors.New("the server exited")
 
 // Endpoint is the gateway's URL.
 func (s *Server) Endpoint() string { return fmt.Sprintf("http://127.0.0.1:%d", s.ports[0]) }
@@ -53,26 +50,12 @@ func (s *Server) newClient(key string) *s3.Client {
 	})
 }
 
-// awaitReady waits until an object has been stored, since the gateway answers before it has a volume.
-func (s *Server) awaitReady(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	once := func(o *s3.Options) { o.Retryer = aws.NopRetryer{} }
-	for {
-		_, err := s.admin.PutObject(ctx, &s3.PutObjectInput{
-			Bucket: aws.String("ready"), Key: aws.String("ready"), Body: strings.NewReader("ready"),
-		}, once)
-		if err == nil {
-			return nil
-		}
-		select {
-		case <-s.exited:
-			return errExited
-		case <-ctx.Done():
-			return err
-		case <-time.After(25 * time.Millisecond):
-		}
-	}
+// takesObjects stores one, since the gateway answers before it has a volume.
+func (s *Server) takesObjects(ctx context.Context) error {
+	_, err := s.admin.PutObject(ctx, &s3.PutObjectInput{
+		Bucket: aws.String("ready"), Key: aws.String("ready"), Body: strings.NewReader("ready"),
+	}, func(o *s3.Options) { o.Retryer = aws.NopRetryer{} })
+	return err
 }
 
 // NewBucket makes an empty bucket.

@@ -2,6 +2,7 @@
 package s3
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -24,6 +25,8 @@ type provider struct{}
 func (provider) Name() string { return "S3" }
 
 func (provider) Serves(bucket *blob.Bucket) bool { return bucket.As(new(*awss3.Client)) }
+
+func (provider) ReadContext(ctx context.Context) context.Context { return ctx }
 
 func (provider) BeforeRead(as func(any) bool, version string) error {
 	var request *awss3.GetObjectInput

@@ -70,7 +70,7 @@ type upload struct {
 	parts []types.CompletedPart
 }
 
-func (provider) Begin(ctx context.Context, bucket *blob.Bucket, key string, size int64) (service.Upload, error) {
+func (provider) Begin(ctx context.Context, bucket *blob.Bucket, key string, size int64, _ int) (service.Upload, error) {
 	t, err := locate(ctx, bucket, key)
 	if err != nil {
 		return nil, err

@@ -14,6 +14,8 @@ type Service interface {
 	Name() string
 	// Serves says whether the bucket is of this kind.
 	Serves(bucket *blob.Bucket) bool
+	// ReadContext adds to a GET what only its context can carry.
+	ReadContext(ctx context.Context) context.Context
 	// BeforeRead prepares a ranged GET. Unless version is empty, the GET must fail on any other.
 	BeforeRead(as func(any) bool, version string) error
 	// Answer says what the server is sending.
@@ -26,7 +28,7 @@ type Service interface {
 	// Put replaces an object of one part.
 	Put(ctx context.Context, bucket *blob.Bucket, key string, data []byte) error
 	// Begin starts to replace a larger object. ctx outlives the upload.
-	Begin(ctx context.Context, bucket *blob.Bucket, key string, size int64) (Upload, error)
+	Begin(ctx context.Context, bucket *blob.Bucket, key string, size int64, depth int) (Upload, error)
 }
 
 // ContentType is that of every object written. Naming one keeps blob from guessing.

@@ -1,4 +1,4 @@
-package seaweed
+package daemon
 
 import "syscall"
 

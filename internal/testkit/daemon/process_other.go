@@ -1,6 +1,6 @@
 //go:build !linux
 
-package seaweed
+package daemon
 
 import "syscall"
 
