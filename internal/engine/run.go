@@ -11,6 +11,7 @@ import (
 	"github.com/ferry/ferry/internal/hold"
 	"github.com/ferry/ferry/internal/mailbox"
 	"github.com/ferry/ferry/internal/meter"
+	"github.com/ferry/ferry/internal/stage"
 	"github.com/ferry/ferry/internal/transport"
 	"github.com/ferry/ferry/internal/transport/shm"
 	"github.com/ferry/ferry/internal/wire"
@@ -174,7 +175,10 @@ func (r *run) finish(outcome error) {
 
 // explain finds the true cause of a failure, and the block to blame.
 func (r *run) explain(err error) error {
-	err = cmp.Or(r.interrupt.err(), r.ctx.Err(), err)
+	if ended := r.ctx.Err(); ended != nil && !stage.Explains(err, ended) {
+		err = ended
+	}
+	err = cmp.Or(r.interrupt.err(), err)
 	reported, _ := err.(*wire.RemoteError) //nolint:errorlint // a wrapped one is a store's
 	if remote := r.peer.remote; remote != nil && (reported != nil || errors.Is(err, fault.ErrPeerLost)) {
 		// A route can see the effects of a session's end before the control stream tells of it.

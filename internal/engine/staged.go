@@ -2,6 +2,8 @@ package engine
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"sync/atomic"
 
 	"github.com/ferry/ferry/internal/fault"
@@ -53,7 +55,11 @@ func (r *run) moveStaged(b *binding) error {
 	// The source commits first, so that it can still spoil the destination's commit.
 	for _, side := range [...]fault.Side{b.staging.source, 1 - b.staging.source} {
 		if err = s.stores[side].End(ctx, side, err); side == fault.Remote && s.id != 0 {
-			err = r.endRemote(ctx, s.id, err, leave)
+			failure := err
+			if err = r.endRemote(ctx, s.id, failure, leave); failure == nil {
+				first := slices.IndexFunc(b.staging.traits[side], func(t stage.Trait) bool { return t.Store })
+				err = awaitingStore(ctx, err, uint32(first), fault.Anywhere)
+			}
 		}
 	}
 	return err
@@ -131,6 +137,18 @@ func (s *stagedRun) cross(ctx context.Context, step *stage.Step, here stage.Plac
 		if buffered && s.op == wire.Read {
 			job.Bulk = false // the store is about to read the buffer
 		}
-		return p.carrier.Carry(&job)
+		err := p.carrier.Carry(&job)
+		if p.staged {
+			err = awaitingStore(ctx, err, step.Remote[0].Region, step.Remote[0].Offset)
+		}
+		return err
 	})
+}
+
+// awaitingStore says where a context's end found the run, since the peer's own account would come too late.
+func awaitingStore(ctx context.Context, err error, region uint32, offset int64) error {
+	if err == nil || err != ctx.Err() { //nolint:errorlint // only a bare one lacks a cause
+		return err
+	}
+	return &fault.InRegion{Side: fault.Remote, Region: region, Offset: offset, Err: fmt.Errorf("waiting for the peer's storage: %w", err)}
 }

@@ -2,8 +2,17 @@ package stage
 
 import (
 	"context"
+	"errors"
 	"sync"
+
+	"github.com/ferry/ferry/internal/fault"
 )
+
+// Explains says whether err tells what a store was waiting for when a context ended with that error.
+func Explains(err, ended error) bool {
+	_, ofStore := errors.AsType[*fault.InRegion](err)
+	return ofStore && errors.Is(err, ended)
+}
 
 // Pipeline calls move for each step of a schedule, from up to depth goroutines, so that the stores'
 // work overlaps the route's. It returns the first error, once every call has returned.
@@ -20,7 +29,7 @@ func Pipeline(ctx context.Context, schedule *Schedule, depth int, move func(cont
 		if failure == nil && outcome == nil && !schedule.ended() {
 			outcome = ctx.Err()
 		}
-		if failure == nil && outcome != nil {
+		if outcome != nil && (failure == nil || failure == ctx.Err() && Explains(outcome, failure)) { //nolint:errorlint // only a bare one gives way
 			failure = outcome
 			cancel()
 		}

@@ -25,7 +25,7 @@ func launchSeaweed(dir string) (*server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &server{Process: weed.Process, stop: weed.Stop}
+	s := &server{Process: weed.Process, bucket: seaweed.Bucket, stop: weed.Stop}
 	s.open = func(t *testing.T, client *http.Client, name string, goodKeys bool) *blob.Bucket {
 		options := weed.Client().Options()
 		if options.HTTPClient = client; !goodKeys {
@@ -47,6 +47,5 @@ func launchSeaweed(dir string) (*server, error) {
 		}
 		return keys
 	}
-	s.bucket, err = weed.NewBucket()
-	return s, err
+	return s, nil
 }

@@ -64,8 +64,10 @@ func TestAServerThatStalls(t *testing.T) {
 			ctx, cancel := context.WithTimeout(r.ctx, 300*time.Millisecond)
 			err := r.post(ctx, r.request(d, r.blocks(key.Span()), r.blocks(memory.Span()))).Wait()
 			cancel()
-			if testkit.Want(r, err, context.DeadlineExceeded); r.placement == own {
+			if r.placement == own {
 				r.wantFailure(err, context.DeadlineExceeded, `x"`, "waiting for the server")
+			} else {
+				r.wantFailure(err, context.DeadlineExceeded, "block 0", "waiting for the peer's storage")
 			}
 		}
 		x.Resume()

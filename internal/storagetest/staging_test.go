@@ -37,8 +37,8 @@ func heapGrowth(work func() error) (growth int64, err error) {
 func TestStagingMemoryIsBounded(t *testing.T) {
 	onEveryKind(t, []placement{overTCP}, func(r *rig) {
 		size, most := int64(64*mib), int64(24*mib)
-		if r.whole { // batches and parts of 8 MiB
-			size, most = 192*mib, 112*mib
+		if r.whole { // 64 MiB at each agent, and up to six parts of 8 MiB here and in an SDK
+			size, most = 384*mib, 184*mib
 		}
 		key, other := r.region("large", options{size: size, depth: 2}).Key(), r.store(size, endless)
 		for _, d := range []direction{save, load} {

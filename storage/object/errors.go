@@ -76,6 +76,15 @@ func (b *Bucket) explainRead(ctx context.Context, err error) error {
 	return cmp.Or(b.findBucket(ctx), fault.New(ferry.ErrNotFound, "%w", &failure{"no such key", err}))
 }
 
+// explainWrite is explain for a PUT. Some servers answer one into a missing bucket with a 403.
+func (b *Bucket) explainWrite(ctx context.Context, err error) error {
+	err = b.explain(ctx, err)
+	if (errors.Is(err, ferry.ErrNotFound) || errors.Is(err, ferry.ErrPermission)) && errors.Is(b.findBucket(ctx), errNoBucket) {
+		return errNoBucket
+	}
+	return err
+}
+
 // findBucket is nil if the bucket exists. A refusal to list it shows that it does.
 func (b *Bucket) findBucket(ctx context.Context) error {
 	_, _, err := b.blob.ListPage(ctx, blob.FirstPageToken, 1, nil)

@@ -42,18 +42,18 @@ func (w *writing) startUpload(ctx context.Context) *upload {
 func (u *upload) run(ctx context.Context, length int64, parallel int) {
 	remote, err := u.bucket.service.Begin(ctx, u.bucket.blob, u.key, length, u.depth)
 	if err != nil {
-		u.fail(u.bucket.explain(ctx, err))
+		u.fail(u.bucket.explainWrite(ctx, err))
 		if ctx.Err() != nil {
 			u.left = u.bucket.explain(ctx, err)
 		}
 		return
 	}
 	if u.sendParts(remote, parallel); u.sending.Err() == nil {
-		if err = remote.Complete(ctx); err == nil {
+		if err = remote.Complete(ctx, u.sending); err == nil {
 			u.completed = true
 			return
 		}
-		u.fail(u.bucket.explain(ctx, err))
+		u.fail(u.bucket.explainWrite(ctx, err))
 	}
 	u.left = u.bucket.explain(ctx, remote.Abort(ctx))
 }
@@ -77,7 +77,7 @@ func (u *upload) sendParts(remote service.Upload, parallel int) {
 				err = remote.Send(u.sending, index, part.data)
 			}
 			if part.release(err == nil); err != nil {
-				u.fail(u.bucket.explain(u.sending, err))
+				u.fail(u.bucket.explainWrite(u.sending, err))
 			}
 			return nil
 		})

@@ -112,7 +112,7 @@ func (w *writing) finish(ctx context.Context) error {
 	err := w.bucket.service.Put(ctx, w.bucket.blob, w.key, w.part.data)
 	w.part.release(err == nil)
 	w.part = nil
-	return w.bucket.explain(ctx, err)
+	return w.bucket.explainWrite(ctx, err)
 }
 
 func (w *writing) Commit(ctx context.Context) error {

@@ -53,26 +53,17 @@ func (s *Server) newClient(key string) *s3.Client {
 // takesObjects stores one, since the gateway answers before it has a volume.
 func (s *Server) takesObjects(ctx context.Context) error {
 	_, err := s.admin.PutObject(ctx, &s3.PutObjectInput{
-		Bucket: aws.String("ready"), Key: aws.String("ready"), Body: strings.NewReader("ready"),
+		Bucket: aws.String(Bucket), Key: aws.String("ready"), Body: strings.NewReader("ready"),
 	}, func(o *s3.Options) { o.Retryer = aws.NopRetryer{} })
 	return err
 }
 
-// NewBucket makes an empty bucket.
-func (s *Server) NewBucket() (name string, err error) {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	defer cancel()
-	name = fmt.Sprintf("bucket-%d", s.buckets.Add(1))
-	_, err = s.admin.CreateBucket(ctx, &s3.CreateBucketInput{Bucket: &name})
-	return name, err
-}
-
-// Uploads returns the keys of a bucket's unfinished multipart uploads.
-func (s *Server) Uploads(bucket string) ([]string, error) {
+// Uploads returns the keys of the unfinished multipart uploads.
+func (s *Server) Uploads() ([]string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	var keys []string
-	pages := s3.NewListMultipartUploadsPaginator(s.admin, &s3.ListMultipartUploadsInput{Bucket: &bucket})
+	pages := s3.NewListMultipartUploadsPaginator(s.admin, &s3.ListMultipartUploadsInput{Bucket: aws.String(Bucket)})
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
 		if err != nil {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"sync/atomic"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
@@ -24,8 +23,10 @@ const identities = `{"identities": [
 	{"name": "user", "credentials": [{"accessKey": "` + userKey + `", "secretKey": "` + secret + `"}], "actions": ["Read", "Write", "List"]}
 ]}`
 
-// Every bucket has volumes of its own, by default seven.
-const masterConfig = "[master.volume_growth]\ncopy_1 = 2\n"
+// Bucket is the only one, and has one volume: SeaweedFS makes no second in its first 15 s.
+const Bucket = "shelf"
+
+const masterConfig = "[master.volume_growth]\ncopy_1 = 1\n"
 
 // portFlags are all that SeaweedFS listens on. The first is the gateway's.
 var portFlags = []string{
@@ -39,7 +40,6 @@ type Server struct {
 	dir           string
 	ports         []int
 	client, admin *s3.Client
-	buckets       atomic.Int64
 }
 
 // Start launches a server that stops with the test.

@@ -17,11 +17,9 @@ import (
 func TestServerChecksKeysAndListsUploads(t *testing.T) {
 	testkit.CheckLeaks(t)
 	server := seaweed.Start(t)
-	bucket, err := server.NewBucket()
-	testkit.Must(t, err)
 
-	upload := &s3.CreateMultipartUploadInput{Bucket: &bucket, Key: aws.String("unfinished")}
-	_, err = server.Client().CreateMultipartUpload(t.Context(), upload)
+	upload := &s3.CreateMultipartUploadInput{Bucket: aws.String(seaweed.Bucket), Key: aws.String("unfinished")}
+	_, err := server.Client().CreateMultipartUpload(t.Context(), upload)
 	testkit.Must(t, err)
 	_, err = server.Client().CreateMultipartUpload(t.Context(), upload, func(o *s3.Options) {
 		o.Credentials = credentials.NewStaticCredentialsProvider("wrong", "wrong", "")
@@ -29,7 +27,7 @@ func TestServerChecksKeysAndListsUploads(t *testing.T) {
 	if err == nil || !strings.Contains(err.Error(), "403") {
 		t.Errorf("wrong keys got %v, want 403", err)
 	}
-	if keys, err := server.Uploads(bucket); err != nil || !slices.Equal(keys, []string{"unfinished"}) {
+	if keys, err := server.Uploads(); err != nil || !slices.Equal(keys, []string{"unfinished"}) {
 		t.Errorf("uploads are %q, %v", keys, err)
 	}
 }

@@ -107,7 +107,7 @@ func (u *upload) Send(ctx context.Context, index int, data []byte) error {
 	return nil
 }
 
-func (u *upload) Complete(ctx context.Context) error {
+func (u *upload) Complete(ctx, _ context.Context) error {
 	_, err := u.client.CompleteMultipartUpload(ctx, &awss3.CompleteMultipartUploadInput{
 		Bucket: u.Bucket, Key: u.Key, UploadId: u.id, MultipartUpload: &types.CompletedMultipartUpload{Parts: u.parts},
 	})

@@ -46,8 +46,8 @@ func ScaledPart(size, mostParts int64) int64 {
 type Upload interface {
 	// Send stores a part, counted from 0. After it returns nil, data may be reused.
 	Send(ctx context.Context, index int, data []byte) error
-	// Complete follows the last Send.
-	Complete(ctx context.Context) error
+	// Complete follows the last Send. Once sending has ended, it must start no further request.
+	Complete(ctx, sending context.Context) error
 	// Abort discards the parts, also after a failed Complete.
 	Abort(ctx context.Context) error
 }

@@ -53,7 +53,8 @@ func (u *stream) Send(ctx context.Context, _ int, data []byte) error {
 	return nil
 }
 
-func (u *stream) Complete(context.Context) error {
+func (u *stream) Complete(_, sending context.Context) error {
+	defer context.AfterFunc(sending, u.stop)()
 	u.pipe.Close()
 	<-u.ended
 	return u.err
