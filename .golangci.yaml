@@ -1,5 +1,8 @@
 version: "2"
 
+run:
+  build-tags: [emulators]
+
 linters:
   default: standard
   enable:
@@ -21,6 +24,7 @@ linters:
             - $all
             - "!$test"
             - "!**/internal/sys/**"
+            - "!**/internal/testkit/**"
             - "!**/internal/memcopy/**"
             - "!**/internal/transport/shm/**"
             - "!**/storage/file/**"

@@ -3,9 +3,7 @@
 package conformance
 
 import (
-	"runtime"
 	"testing"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -15,30 +13,7 @@ import (
 
 // forbidCMA makes the child's own cma calls fail, as a container's seccomp profile does.
 var forbidCMA = action(func(*node, nothing) error {
-	const (
-		loadCallNumber = unix.BPF_LD | unix.BPF_W | unix.BPF_ABS
-		jumpIfEqual    = unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K
-		answer         = unix.BPF_RET | unix.BPF_K
-	)
-	filter := []unix.SockFilter{
-		{Code: loadCallNumber},
-		{Code: jumpIfEqual, K: unix.SYS_PROCESS_VM_READV, Jt: 2},
-		{Code: jumpIfEqual, K: unix.SYS_PROCESS_VM_WRITEV, Jt: 1},
-		{Code: answer, K: unix.SECCOMP_RET_ALLOW},
-		{Code: answer, K: unix.SECCOMP_RET_ERRNO | uint32(unix.EPERM)},
-	}
-	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
-		return err
-	}
-	_, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_TSYNC,
-		uintptr(unsafe.Pointer(&program)))
-	if errno != 0 {
-		return errno
-	}
-	return nil
+	return testkit.Forbid(unix.SYS_PROCESS_VM_READV, unix.SYS_PROCESS_VM_WRITEV)
 })
 
 func TestTheRingTakesOverWhereCMAIsForbidden(t *testing.T) {

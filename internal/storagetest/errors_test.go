@@ -46,7 +46,7 @@ func TestTheKeysSizeLimitsOffsets(t *testing.T) {
 func TestOneMissingAmongSeveral(t *testing.T) {
 	onEveryKind(t, placements(), func(r *rig) {
 		spans := []ferry.Span{r.stored("first", noise(0, 10)).Span(), r.stored("absent", noise(1, 10)).Span(), r.stored("third", noise(2, 10)).Span()}
-		kind, cause := r.lose("absent")
+		cause, kind := r.lose("absent")
 		request := r.request(load, r.blocks(spans...), r.blocks(ferry.Span{Key: r.memory(guards(30)), Len: 10, Stride: 10, Count: 3}))
 		request.Notify = []byte("done")
 		err := r.run(request)

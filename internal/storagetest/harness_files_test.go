@@ -43,16 +43,16 @@ func (f *folder) get(name string) []byte {
 	return content
 }
 
-func (f *folder) lose(name string) (kind error, cause string) {
+func (f *folder) lose(name string) (cause string, kind error) {
 	if f.lent != nil {
 		testkit.Must(f.t, f.lent[name].Close())
-		return ferry.ErrStale, "closed"
+		return "closed", ferry.ErrStale
 	}
 	testkit.Must(f.t, os.Remove(f.path(name)))
 	if runtime.GOOS == "windows" {
-		return ferry.ErrNotFound, "cannot find"
+		return "cannot find", ferry.ErrNotFound
 	}
-	return ferry.ErrNotFound, "no such file"
+	return "no such file", ferry.ErrNotFound
 }
 
 func (f *folder) open(agent *ferry.Agent, name string, o options) (*ferry.Region, error) {

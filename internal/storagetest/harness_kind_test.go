@@ -15,7 +15,7 @@ type shelf interface {
 	put(name string, content []byte)
 	get(name string) []byte
 	// lose takes away what an open region needs, and says how transfers should then fail.
-	lose(name string) (kind error, cause string)
+	lose(name string) (cause string, kind error)
 	open(agent *ferry.Agent, name string, opts options) (*ferry.Region, error)
 	stat(ctx context.Context, names []string) ([]storage.Info, error)
 }
@@ -43,7 +43,8 @@ var buffered = fileKind("buffered", file.Options{}, false)
 func kinds() []kind {
 	all := []kind{buffered, fileKind("durable", file.Options{Durable: true}, false), fileKind("descriptor", file.Options{}, true)}
 	if runtime.GOOS == "linux" {
-		all = append(all, fileKind("direct", file.Options{Direct: true}, false))
+		all = append(all, fileKind("direct", file.Options{Direct: true}, false),
+			fileKind("direct-threads", file.Options{Direct: true, NoIOUring: true}, false))
 	}
 	for _, p := range providers {
 		all = append(all, p.kind())

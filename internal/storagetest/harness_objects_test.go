@@ -164,9 +164,9 @@ func (x *prefix) get(name string) []byte {
 	return content
 }
 
-func (x *prefix) lose(name string) (kind error, cause string) {
+func (x *prefix) lose(name string) (cause string, kind error) {
 	testkit.Must(x.t, x.direct.Delete(x.t.Context(), x.path+name))
-	return ferry.ErrNotFound, "no such key"
+	return "no such key", ferry.ErrNotFound
 }
 
 func (x *prefix) open(agent *ferry.Agent, name string, o options) (*ferry.Region, error) {

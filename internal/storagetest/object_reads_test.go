@@ -25,7 +25,7 @@ func TestAnObjectThatChangesDuringAReadIsAnError(t *testing.T) {
 		for _, change := range []func(){
 			func() { r.put("x", noise(2, size)) },
 			func() { r.put("x", noise(2, 10)) },
-			func() { r.lose("x") },
+			func() { _, _ = r.lose("x") },
 		} {
 			r.put("x", noise(1, size))
 			key, memory := r.region("x", options{depth: 1}).Key(), guards(size)

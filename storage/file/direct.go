@@ -43,24 +43,16 @@ func (h *handle) isAligned(v vector) bool {
 	return v.offset%h.unit() == 0 && v.bytes%h.unit() == 0
 }
 
-func (h *handle) moveDirect(ctx context.Context, pieces []ferry.Piece) error {
-	aligned := func(piece ferry.Piece) bool { return h.isAligned(single(piece.Offset, piece.Data)) }
-	for v := range neighbours(pieces, aligned) {
-		err := ctx.Err()
-		switch {
-		case err != nil:
-		case h.isAligned(v):
-			err = h.moveAll(h.main, v)
-		case h.op == ferry.Read:
-			err = h.bounce(v)
-		default:
-			err = h.writeUnaligned(v)
-		}
-		if err != nil {
-			return err
-		}
+func (h *handle) callDirect(ctx context.Context, v vector) error {
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case h.isAligned(v):
+		return h.moveAll(h.main, v)
+	case h.op == ferry.Read:
+		return h.bounce(v)
 	}
-	return nil
+	return h.writeUnaligned(v)
 }
 
 // writeUnaligned leaves partial pages to the page cache. There the kernel merges the bytes of all
@@ -113,7 +105,7 @@ func (h *handle) cachedFor(v vector) (descriptor, error) {
 	return h.cached, nil
 }
 
-// bounceBuffers are used one to a Move. The collector takes back those that lie idle.
+// bounceBuffers are used one to a call. The collector takes back those that lie idle.
 var bounceBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // bounce moves the sectors that hold v through aligned memory. A WRITE must fill them.
@@ -139,7 +131,7 @@ func (h *handle) bounce(v vector) error {
 		return h.moveAll(h.main, single(start, sectors))
 	}
 	// The file may end within the last sector.
-	if err := single(start, sectors).moveAtLeast(h.main.File, ferry.Read, v.end()-start); err != nil {
+	if err := single(start, sectors).moveAtLeast(h.main, ferry.Read, v.end()-start); err != nil {
 		return failure("read", h.store.name(), err)
 	}
 	for _, buffer := range v.buffers {

@@ -33,6 +33,9 @@ type Options struct {
 	// Direct bypasses the page cache, with O_DIRECT. Offsets, lengths and memory may have any
 	// alignment. It is [ferry.ErrInvalid] outside Linux, and on a file system that refuses it.
 	Direct bool
+	// NoIOUring keeps direct I/O from trying io_uring, as for a seccomp filter that kills for it. One
+	// that merely refuses it needs no option: see [IOUring].
+	NoIOUring bool
 	// Durable puts a WRITE on disk before it succeeds; with Create, the file's name too.
 	Durable bool
 	// Depth is how many reads or writes a run has in flight. The default is 16, and the limit 256.

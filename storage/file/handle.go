@@ -32,6 +32,8 @@ type handle struct {
 	main  descriptor
 	size  int64
 	align alignment
+	// flight is nil unless the handle is direct and has the run's depth to itself.
+	flight *flight
 
 	// mu guards cached, through which a direct WRITE sends its partial pages, and their range.
 	mu                   sync.Mutex
@@ -82,7 +84,7 @@ func (h *handle) move(ctx context.Context, pieces []ferry.Piece) error {
 }
 
 func (h *handle) moveAll(d descriptor, v vector) error {
-	return failure(h.op.String(), h.store.name(), v.moveAtLeast(d.File, h.op, v.bytes))
+	return failure(h.op.String(), h.store.name(), v.moveAtLeast(d, h.op, v.bytes))
 }
 
 // finish closes the handle, once what it has written has gone as far as the options ask.
@@ -104,6 +106,7 @@ func (h *handle) finish(ctx context.Context) error {
 
 // close reports its error, since that is where a network file system tells of a failed write.
 func (h *handle) close() error {
+	h.flight.end()
 	return failure("close", h.store.name(), cmp.Or(h.cached.release(), h.main.release()))
 }
 

@@ -1,9 +1,11 @@
 package file_test
 
 import (
+	"bytes"
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"runtime"
 	"syscall"
 	"testing"
@@ -15,15 +17,6 @@ import (
 	"github.com/ferry/ferry/storage/file"
 )
 
-// under runs do with a lower limit.
-func under(t *testing.T, resource int, limit uint64, do func() error) error {
-	var usual syscall.Rlimit
-	testkit.Must(t, syscall.Getrlimit(resource, &usual))
-	testkit.Must(t, syscall.Setrlimit(resource, &syscall.Rlimit{Cur: limit, Max: usual.Max}))
-	defer func() { testkit.Must(t, syscall.Setrlimit(resource, &usual)) }()
-	return do()
-}
-
 func TestLimitsOfTheSystem(t *testing.T) {
 	agent, path := newAgent(t), newFile(t, nil)
 	const size = 2 << 20
@@ -31,8 +24,8 @@ func TestLimitsOfTheSystem(t *testing.T) {
 	remote := ferry.Span{Key: open(t, agent, path, &file.Options{Size: size}), Len: 4096, Stride: 4096, Count: size / 4096}
 	write := func() error { return agent.Self().Write(t.Context(), local, remote) }
 
-	wantNamed(t, under(t, syscall.RLIMIT_FSIZE, size-100, write), path, ferry.ErrLimit, syscall.EFBIG)
-	wantNamed(t, under(t, syscall.RLIMIT_NOFILE, 0, write), path, ferry.ErrLimit, syscall.EMFILE)
+	wantNamed(t, testkit.Under(t, syscall.RLIMIT_FSIZE, size-100, write), path, ferry.ErrLimit, syscall.EFBIG)
+	wantNamed(t, testkit.Under(t, syscall.RLIMIT_NOFILE, 0, write), path, ferry.ErrLimit, syscall.EMFILE)
 	testkit.Must(t, write())
 }
 
@@ -48,7 +41,7 @@ func TestMoreFilesThanDescriptors(t *testing.T) {
 	data := noise(count * size)
 	memory, err := ferry.NewList(ferry.Span{Key: register(t, agent, data), Len: size, Stride: size, Count: count})
 	testkit.Must(t, err)
-	testkit.Must(t, under(t, syscall.RLIMIT_NOFILE, 64, func() error {
+	testkit.Must(t, testkit.Under(t, syscall.RLIMIT_NOFILE, 64, func() error {
 		return run(t.Context(), agent.Self(), ferry.Request{Op: ferry.Write, Local: memory.All(), Remote: files.All()})
 	}))
 	for i := range count {
@@ -70,4 +63,59 @@ func TestNoRights(t *testing.T) {
 		failed <- err
 	}()
 	wantNamed(t, <-failed, dir+"/new", ferry.ErrPermission, fs.ErrPermission)
+}
+
+func TestAFullDisk(t *testing.T) {
+	agent, dir := newAgent(t), t.TempDir()
+	if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=1m"); err != nil {
+		testkit.Lacks(t, "the right to mount a tmpfs")
+	}
+	defer func() { testkit.Must(t, syscall.Unmount(dir, 0)) }()
+	local := register(t, agent, noise(1<<20+1)).Span()
+	remote := open(t, agent, dir+"/full", &file.Options{Create: true, Size: local.Len}).Span()
+	wantNamed(t, agent.Self().Write(t.Context(), local, remote), dir+"/full", ferry.ErrLimit, syscall.ENOSPC)
+}
+
+// A power cut can't be had here, so a sync that fails shows that success waits for one.
+func TestDurableNeedsItsSyncs(t *testing.T) {
+	inOwnProcess(t, []string{"fdatasync", "fsync"}, func(name string) {
+		forbid(t, map[string]uint32{"fdatasync": unix.SYS_FDATASYNC, "fsync": unix.SYS_FSYNC}[name])
+		agent, dir := newAgent(t), t.TempDir()
+		write := func(opts file.Options, names ...string) error {
+			opts.Create, opts.Size = true, 1
+			var local, remote []ferry.Span
+			for _, name := range names {
+				local = append(local, register(t, agent, []byte{1}).Span())
+				remote = append(remote, open(t, agent, dir+name, &opts).Span())
+			}
+			return move(t, agent, ferry.Write, local, remote)
+		}
+		testkit.Must(t, write(file.Options{}, "/plain"))
+		wantNamed(t, write(file.Options{Durable: true}, "/alone"), dir+"/alone", syscall.EPERM)
+		wantNamed(t, write(file.Options{Durable: true, Direct: true}, "/one", "/one more"), dir+"/one", syscall.EPERM)
+	})
+}
+
+// inOwnProcess runs the test again for each variant, in a process that it may spoil.
+func inOwnProcess(t *testing.T, variants []string, test func(variant string)) {
+	const variable = "FERRY_TEST_VARIANT"
+	if variant := os.Getenv(variable); variant != "" {
+		test(variant)
+		return
+	}
+	for _, variant := range variants {
+		again := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")
+		again.Env = append(os.Environ(), variable+"="+variant)
+		if said, err := again.CombinedOutput(); err != nil {
+			t.Errorf("%s: %v\n%s", variant, err, said)
+		} else if !bytes.Contains(said, []byte("--- PASS")) {
+			t.Skipf("%s", said)
+		}
+	}
+}
+
+func forbid(t *testing.T, call uint32) {
+	if err := testkit.Forbid(call); err != nil {
+		testkit.Lacks(t, "seccomp filters: "+err.Error())
+	}
 }

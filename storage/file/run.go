@@ -42,10 +42,17 @@ func (r *run) enter() (*handle, error) {
 		if !h.is(r.file) {
 			return nil, errors.Join(replaced(r.store.name()), h.close())
 		}
-		r.handle = h
+		r.use(h)
 	}
 	r.moves++
 	return r.handle, nil
+}
+
+// use gives a direct file the whole depth if the transfer can have few others open beside it.
+func (r *run) use(h *handle) {
+	if r.handle = h; r.store.direct && (r.access.Sole || r.access.Bytes >= int64(r.store.depth)*batchBytes) {
+		h.flight = &flight{turns: make(chan struct{}, r.store.depth)}
+	}
 }
 
 func (r *run) leave(ctx context.Context) error {

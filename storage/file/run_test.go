@@ -4,6 +4,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/ferry/ferry"
@@ -31,5 +32,35 @@ func TestAShortReadFails(t *testing.T) {
 		err := r.Move(t.Context(), pieces)
 		testkit.Want(t, err, ferry.ErrOutOfRange)
 		testkit.Want(t, err, io.ErrUnexpectedEOF)
+	}
+}
+
+func TestAFileThatIsReplacedDuringARunFailsIt(t *testing.T) {
+	replace := func(path string) {
+		testkit.Must(t, os.WriteFile(path+".new", []byte("ghijkl"), 0o644))
+		testkit.Must(t, os.Rename(path+".new", path))
+	}
+	among, path := begin(t, ferry.Read, false, "abcdef")
+	testkit.Must(t, among.Move(t.Context(), []ferry.Piece{piece(0, 3)}))
+	replace(path)
+	testkit.Want(t, among.Move(t.Context(), []ferry.Piece{piece(3, 3)}), ferry.ErrStale)
+
+	sole, path := begin(t, ferry.Write, true, "abcdef")
+	replace(path)
+	testkit.Must(t, sole.Move(t.Context(), []ferry.Piece{piece(0, 6)}))
+	testkit.Want(t, sole.Commit(t.Context()), ferry.ErrStale)
+}
+
+func TestNeighboursShareACall(t *testing.T) {
+	pieces := []ferry.Piece{piece(0, 2), piece(2, 0), piece(2, 3), piece(6, 1)}
+	for i := range maxVector + 1 {
+		pieces = append(pieces, piece(int64(10+i), 1))
+	}
+	var got [][3]int64
+	for v := range neighbours(pieces, nil) {
+		got = append(got, [3]int64{v.offset, v.bytes, int64(len(v.buffers))})
+	}
+	if want := [][3]int64{{0, 5, 2}, {6, 1, 1}, {10, maxVector, maxVector}, {10 + maxVector, 1, 1}}; !slices.Equal(got, want) {
+		t.Errorf("got calls (offset, bytes, buffers) %v, want %v", got, want)
 	}
 }

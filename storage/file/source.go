@@ -22,7 +22,7 @@ type source interface {
 // A descriptor is an open file that may be someone else's.
 type descriptor struct {
 	*os.File
-	borrowed bool
+	borrowed, direct bool
 }
 
 func (d descriptor) release() error {
@@ -93,7 +93,7 @@ func (l lent) open(op ferry.Op, direct bool) (d descriptor, err error) {
 	case op == ferry.Write && !mode.writes:
 		return d, fault.New(ferry.ErrPermission, "%q is not open for writing", l.name())
 	case mode.direct == direct && (op == ferry.Read || !mode.appends):
-		return descriptor{l.file, true}, nil
+		return descriptor{File: l.file, borrowed: true, direct: direct}, nil
 	}
 	return reopen(l.file, op, direct)
 }
@@ -113,7 +113,7 @@ func openPath(path, name string, op ferry.Op, direct bool) (descriptor, error) {
 	if direct && errors.Is(err, syscall.EINVAL) {
 		return descriptor{}, noDirect(name)
 	}
-	return descriptor{File: f}, failure("open", name, err)
+	return descriptor{File: f, direct: direct}, failure("open", name, err)
 }
 
 // sizeOf also refuses what can't be a region. It uses f only for a block device.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -18,14 +19,14 @@ const batchBytes = 1 << 20
 
 type store struct {
 	source
-	direct, durable bool
-	depth           int
+	direct, durable, noRing bool
+	depth                   int
 	// nameUnsynced says that a durable WRITE has yet to put the folder's entry on disk.
 	nameUnsynced atomic.Bool
 }
 
 func newStore(from source, opts *Options) *store {
-	s := &store{source: from, direct: opts.Direct, durable: opts.Durable, depth: cmp.Or(opts.Depth, defaultDepth)}
+	s := &store{source: from, direct: opts.Direct, durable: opts.Durable, noRing: opts.NoIOUring, depth: cmp.Or(opts.Depth, defaultDepth)}
 	// Also if the file was there: another region may have made it a moment ago. Windows can't sync a folder.
 	s.nameUnsynced.Store(opts.Create && opts.Durable && runtime.GOOS != "windows")
 	return s
@@ -39,7 +40,11 @@ func (s *store) register(agent *ferry.Agent, opts *Options) (*ferry.Region, erro
 	if err != nil {
 		return nil, openError(err)
 	}
-	return agent.RegisterStore(s, cmp.Or(opts.Size, size), &opts.Region)
+	region, err := agent.RegisterStore(s, cmp.Or(opts.Size, size), &opts.Region)
+	if refused, ok := errors.AsType[*ferry.Error](err); ok {
+		err = openError(fmt.Errorf("%q: %w", s.name(), refused.Err))
+	}
+	return region, err
 }
 
 func (s *store) tryDirect() error {
@@ -69,7 +74,7 @@ func (s *store) Begin(_ context.Context, access ferry.Access) (ferry.StoreRun, e
 	}
 	r := &run{store: s, access: access, file: h.identity}
 	if access.Sole {
-		r.handle = h
+		r.use(h)
 		return r, nil
 	}
 	return r, h.close()

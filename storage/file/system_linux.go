@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/ferry/ferry"
+	"github.com/ferry/ferry/internal/sys"
 )
 
 const (
@@ -35,11 +36,18 @@ func control(f *os.File, use func(fd int) error) error {
 }
 
 // moveSome makes one call for the whole vector.
-func moveSome(f *os.File, op ferry.Op, v vector) (moved int, err error) {
-	err = control(f, func(fd int) (err error) {
-		if op == ferry.Write {
+func moveSome(d descriptor, op ferry.Op, v vector) (moved int, err error) {
+	err = control(d.File, func(fd int) (err error) {
+		switch {
+		case d.direct:
+			var buffers sys.Vector
+			for _, buffer := range v.buffers {
+				buffers.Add(buffer)
+			}
+			moved, err = buffers.AwaitDisk(fd, op == ferry.Write, v.offset)
+		case op == ferry.Write:
 			moved, err = unix.Pwritev(fd, v.buffers, v.offset)
-		} else {
+		default:
 			moved, err = unix.Preadv(fd, v.buffers, v.offset)
 		}
 		return err

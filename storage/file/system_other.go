@@ -3,7 +3,9 @@
 package file
 
 import (
+	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 
@@ -14,7 +16,24 @@ import (
 
 const directFlag = 0
 
-func moveSome(f *os.File, op ferry.Op, v vector) (int, error) { return moveFirst(f, op, v) }
+type ring struct{}
+
+func startRing(ferry.Op, int) (*ring, error)                              { return nil, errors.ErrUnsupported }
+func (*ring) move(_ context.Context, _ descriptor, all []vector) []vector { return all }
+func (*ring) stop()                                                       {}
+func allowWaiting(descriptor)                                             {}
+
+// moveSome moves the first buffer.
+func moveSome(d descriptor, op ferry.Op, v vector) (int, error) {
+	if op == ferry.Write {
+		return d.WriteAt(v.buffers[0], v.offset)
+	}
+	moved, err := d.ReadAt(v.buffers[0], v.offset)
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return moved, err
+}
 
 // modeOf leaves it to the reads and writes to refuse what the descriptor can't do.
 func modeOf(*os.File) (mode, error) { return mode{reads: true, writes: true}, nil }

@@ -1,10 +1,8 @@
 package file
 
 import (
-	"errors"
 	"io"
 	"iter"
-	"os"
 	"slices"
 
 	"github.com/ferry/ferry"
@@ -78,9 +76,9 @@ func (v vector) cut(offset int64) (before, after vector) {
 
 // moveAtLeast goes on after a short call, until it has moved enough or meets the cause: the file's
 // end, or a full disk.
-func (v vector) moveAtLeast(f *os.File, op ferry.Op, bytes int64) error {
+func (v vector) moveAtLeast(d descriptor, op ferry.Op, bytes int64) error {
 	for enough := v.offset + bytes; v.offset < enough; {
-		moved, err := moveSome(f, op, v)
+		moved, err := moveSome(d, op, v)
 		switch {
 		case err != nil:
 			return err
@@ -92,16 +90,4 @@ func (v vector) moveAtLeast(f *os.File, op ferry.Op, bytes int64) error {
 		_, v = v.cut(v.offset + int64(moved))
 	}
 	return nil
-}
-
-// moveFirst is the portable moveSome: it moves the first buffer.
-func moveFirst(f *os.File, op ferry.Op, v vector) (int, error) {
-	if op == ferry.Write {
-		return f.WriteAt(v.buffers[0], v.offset)
-	}
-	moved, err := f.ReadAt(v.buffers[0], v.offset)
-	if errors.Is(err, io.EOF) {
-		err = nil
-	}
-	return moved, err
 }
