@@ -29,14 +29,14 @@ type benchmark interface {
 func newBenchCommand(flags *agentFlags) *cobra.Command {
 	bench := &cobra.Command{
 		Use:   "bench",
-		Short: "Measure transfers, messages and atomics",
+		Short: "Measure transfers, messages, atomics and storage",
 		Args:  cobra.NoArgs,
 		// Without a function to run, cobra would take a mistyped benchmark for a call for help.
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	child := &cobra.Command{Use: benchChildCommand, Hidden: true}
 	child.AddCommand(newChildCommand("kv", kvbench.Server(kvbench.MaxPool)), newChildCommand("ops", opsbench.Serve))
-	bench.AddCommand(newBenchKVCommand(flags), newBenchOpsCommand(flags), child)
+	bench.AddCommand(newBenchKVCommand(flags), newBenchOpsCommand(flags), newBenchStorageCommand(flags), child)
 	return bench
 }
 
@@ -73,12 +73,16 @@ func runsBenchmark(cmd *cobra.Command, flags *agentFlags, b benchmark) *cobra.Co
 		default:
 			err = benchkit.WithAgent(cfg, func(agent *ferry.Agent) error { return near(agent, pastedTicket(args[0])) })
 		}
-		if errors.Is(err, context.Canceled) {
-			return errors.New("interrupted")
-		}
-		return err
+		return benchOutcome(err)
 	}
 	return cmd
+}
+
+func benchOutcome(err error) error {
+	if errors.Is(err, context.Canceled) {
+		return errors.New("interrupted")
+	}
+	return err
 }
 
 func serveBenchmark(cmd *cobra.Command, cfg ferry.Config, b benchmark) error {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"strings"
 	"unicode"
@@ -18,7 +19,7 @@ const maxSecretFile = 4096
 
 // agentFlags are the flags that every command takes.
 type agentFlags struct {
-	listen, transports, secretFile string
+	listen, transports, secretFile, log string
 }
 
 func (f *agentFlags) addTo(root *cobra.Command) {
@@ -29,6 +30,8 @@ func (f *agentFlags) addTo(root *cobra.Command) {
 		"allowed `routes`, such as shm,tcp or shm/ring (default: $FERRY_TRANSPORTS, or all)")
 	flags.StringVar(&f.secretFile, "secret-file", "",
 		"`file` with the cluster's secret (default: $FERRY_SECRET, or a new secret inside the ticket)")
+	flags.StringVar(&f.log, "log", "",
+		"log to standard error from this `level` up: debug, info, warn or error (default: $FERRY_LOG, or no log)")
 }
 
 // config takes each setting from its flag, or else from the environment.
@@ -37,12 +40,28 @@ func (f *agentFlags) config() (ferry.Config, error) {
 	if err != nil {
 		return ferry.Config{}, err
 	}
+	logger, err := newLogger(strings.TrimSpace(cmp.Or(f.log, os.Getenv("FERRY_LOG"))))
+	if err != nil {
+		return ferry.Config{}, err
+	}
 	transports := strings.ToLower(cmp.Or(f.transports, os.Getenv("FERRY_TRANSPORTS")))
 	return ferry.Config{
 		Listen:     listenAddress(cmp.Or(f.listen, os.Getenv("FERRY_LISTEN"))),
 		Transports: strings.FieldsFunc(transports, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }),
 		Secret:     secret,
+		Logger:     logger,
 	}, nil
+}
+
+func newLogger(from string) (*slog.Logger, error) {
+	if from == "" {
+		return nil, nil
+	}
+	var level slog.Level
+	if err := level.UnmarshalText([]byte(strings.Replace(strings.ToLower(from), "warning", "warn", 1))); err != nil {
+		return nil, fmt.Errorf("--log: %q is not a level; there are debug, info, warn and error", from)
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level})), nil
 }
 
 func (f *agentFlags) secret() (string, error) {

@@ -2,15 +2,20 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"os"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ferry/ferry"
+	"github.com/ferry/ferry/internal/folder"
+	"github.com/ferry/ferry/internal/folder/bucket"
 	"github.com/ferry/ferry/internal/folder/client"
-	"github.com/ferry/ferry/internal/folder/disk"
 	"github.com/ferry/ferry/internal/folder/report"
+	"github.com/ferry/ferry/internal/s3url"
 )
 
 func newPullCommand(flags *agentFlags) *cobra.Command {
@@ -19,19 +24,17 @@ func newPullCommand(flags *agentFlags) *cobra.Command {
 		Short: "Copy a served folder",
 		Long: `Pull copies the folder of a "ferry serve" into DIR, checks it with xxh3, and succeeds when
 the data is on disk. Run again, it fetches only what is missing or different.
+DIR may be s3://bucket/prefix, with the usual AWS variables.
 Without TICKET it uses $FERRY_TICKET, which other users can't see in the list of processes.`,
 		Example: `  ferry pull "$ticket" ./model
-  FERRY_TICKET=$ticket ferry pull ./model`,
+  FERRY_TICKET=$ticket ferry pull ./model
+  ferry pull "$ticket" s3://models/gpt2`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ticket, dir, err := pullArguments(args, os.Getenv("FERRY_TICKET"))
 			if err != nil {
 				return err
 			}
-			err = pull(cmd, flags, ticket, dir)
-			if err != nil && cmd.Context().Err() != nil {
-				return errors.New("interrupted; run the pull again to resume")
-			}
-			return err
+			return pull(cmd, flags, ticket, dir)
 		},
 	}
 }
@@ -42,6 +45,9 @@ func pullArguments(args []string, fromEnvironment string) (ticket, dir string, e
 		ticket, dir = fromEnvironment, args[0]
 	case 2:
 		ticket, dir = args[0], args[1]
+	}
+	if s3url.Is(ticket) {
+		return "", "", fmt.Errorf("%q is not a ticket: ferry serve gives one for it", ticket)
 	}
 	ticket = pastedTicket(ticket)
 	// A folder that was named after a ticket would show its secret to everyone.
@@ -62,16 +68,35 @@ func pull(cmd *cobra.Command, flags *agentFlags, ticket, dir string) error {
 	if err != nil {
 		return err
 	}
+	destination, err := openDestination(cmd.Context(), agent, dir)
+	if err != nil {
+		return err
+	}
+	// A closed pipe for the output must not end the process in the middle of an upload.
+	signal.Ignore(syscall.SIGPIPE)
+	err = pullInto(cmd, agent, ticket, destination, began)
+	if err != nil && cmd.Context().Err() != nil {
+		err = errors.New("interrupted; run the pull again to resume")
+	}
+	if leftBehind := destination.Close(); err != nil && leftBehind != nil {
+		return fmt.Errorf("%w; %w", err, leftBehind)
+	}
+	return err
+}
+
+func pullInto(cmd *cobra.Command, agent *ferry.Agent, ticket string, destination folder.Destination, began time.Time) error {
 	served, err := client.Connect(cmd.Context(), agent, ticket)
 	if err != nil {
 		return err
 	}
-	destination := disk.NewDestination(dir)
-	defer destination.Close()
-
 	progress := report.New(cmd.OutOrStdout(), served.Manifest, &served.Progress, began)
 	if err := progress.During(func() error { return served.Pull(cmd.Context(), destination) }); err != nil {
 		return err
+	}
+	if _, isBucket := destination.(*bucket.Destination); isBucket {
+		if lost := bucket.LostModes(served.Manifest); lost != "" {
+			fmt.Fprintln(cmd.OutOrStdout(), lost)
+		}
 	}
 	return progress.Conclude()
 }

@@ -1,11 +1,13 @@
 // Package folder says what "ferry serve" and "ferry pull" need of the place that holds the files.
 //
 // Package server offers a [Source] to readers, and package client copies it to a [Destination].
-// They speak package protocol. Package disk implements both ends for a file system.
+// They speak package protocol. Package disk implements both ends for a file system, and package
+// bucket for S3.
 package folder
 
 import (
 	"cmp"
+	"fmt"
 	"io/fs"
 	"slices"
 	"strings"
@@ -18,6 +20,20 @@ const (
 	MaxPathBytes = 1 << 30 // of all paths and reasons together
 	MaxBytes     = 1 << 62 // of all files together
 )
+
+// ErrTooLarge is a tree past the limits on entries and paths.
+var ErrTooLarge = fmt.Errorf("the folder has more than %d entries, or more than %d bytes of paths", MaxEntries, MaxPathBytes)
+
+// The names that a pull into a folder needs at the top, for its staged files and its lock.
+const (
+	PartialName = ".ferry-partial"
+	LockName    = PartialName + ".lock"
+)
+
+// IsReserved says whether a path is one of those names, which no source may list as a file or folder.
+func IsReserved(path string) bool {
+	return strings.EqualFold(path, PartialName) || strings.EqualFold(path, LockName)
+}
 
 // Kind is what an entry stands for.
 type Kind uint8
@@ -78,12 +94,12 @@ func (m Manifest) Totals() (files, bytes int64) {
 
 // Find returns the index of the entry at a path below the top.
 func (m Manifest) Find(path string) (int, bool) {
-	i, found := slices.BinarySearchFunc(m[1:], path, func(e Entry, path string) int { return comparePaths(e.Path, path) })
+	i, found := slices.BinarySearchFunc(m[1:], path, func(e Entry, path string) int { return ComparePaths(e.Path, path) })
 	return i + 1, found
 }
 
-// comparePaths orders paths as a manifest does, where "a/z" comes before "a.txt".
-func comparePaths(a, b string) int {
+// ComparePaths orders paths as a manifest does, where "a/z" comes before "a.txt".
+func ComparePaths(a, b string) int {
 	for i := range min(len(a), len(b)) {
 		switch {
 		case a[i] == b[i]:

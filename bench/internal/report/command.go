@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"strings"
+	"syscall"
 
 	"github.com/ferry/ferry/internal/benchkit"
 )
@@ -18,7 +19,7 @@ import (
 func Main(name string, run func(ctx context.Context, args []string, out io.Writer) error) {
 	log.SetFlags(0)
 	log.SetPrefix(name + ": ")
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
 	if err := run(ctx, os.Args[1:], os.Stdout); err != nil && !errors.Is(err, flag.ErrHelp) {
 		log.Fatal(err)

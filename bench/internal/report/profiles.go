@@ -29,7 +29,7 @@ func (p *Profiles) AddFlags(flags *flag.FlagSet) {
 }
 
 // RunNear does the initiator's work.
-func (p *Profiles) RunNear(work func() error) error { return profiled(p.near, work) }
+func (p *Profiles) RunNear(work func() error) error { return Profiled(p.near, work) }
 
 // ChildArgs returns the arguments for the next second process.
 func (p *Profiles) ChildArgs() []string {
@@ -44,11 +44,11 @@ func IsChild(args []string) bool { return len(args) == 2 && args[0] == childArg 
 
 // RunChild is the whole life of a second process.
 func RunChild(ctx context.Context, args []string, out io.Writer, serve benchkit.FarSide) error {
-	return profiled(args[1], func() error { return benchkit.RunChild(ctx, os.Stdin, out, serve) })
+	return Profiled(args[1], func() error { return benchkit.RunChild(ctx, os.Stdin, out, serve) })
 }
 
-// profiled writes a CPU profile of work, unless path is empty.
-func profiled(path string, work func() error) error {
+// Profiled writes a CPU profile of work, unless path is empty.
+func Profiled(path string, work func() error) error {
 	if path == "" {
 		return work()
 	}

@@ -38,18 +38,22 @@ type pausingServer struct {
 	t      *testing.T
 	ticket string
 	resume chan struct{}
+	// from is the offset past which reads wait.
+	from int64
 }
 
-func serveWithPause(t *testing.T, dir string) *pausingServer {
+func serveWithPause(t *testing.T, dir string) *pausingServer { return serveWithPauseFrom(t, dir, 0) }
+
+func serveWithPauseFrom(t *testing.T, dir string, from int64) *pausingServer {
 	source, err := disk.NewSource(dir)
 	testkit.Must(t, err)
-	s := &pausingServer{Source: source, t: t, resume: make(chan struct{})}
+	s := &pausingServer{Source: source, t: t, resume: make(chan struct{}), from: from}
 	s.ticket = serveSource(t, s)
 	return s
 }
 
 func (s *pausingServer) Read(ctx context.Context, listed folder.Manifest, parts []folder.Part) error {
-	if parts[0].Offset > 0 {
+	if parts[0].Offset > s.from {
 		select {
 		case <-s.resume:
 		case <-ctx.Done():

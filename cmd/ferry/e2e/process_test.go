@@ -1,6 +1,6 @@
 //go:build linux
 
-// Package e2e tests "ferry serve" and "ferry pull" through the real binary.
+// Package e2e tests the tool through the real binary.
 package e2e
 
 import (
@@ -56,7 +56,7 @@ type process struct {
 // command prepares a run of the tool, which ends with the test at the latest.
 func command(t *testing.T, args ...string) *process {
 	// The test cache then notices changes to the tool's own files, which no test imports.
-	for _, dir := range []string{"cmd/ferry", "internal/folder/client", "internal/folder/report", "internal/printable"} {
+	for _, dir := range []string{"cmd/ferry", "internal/folder/bucket", "internal/folder/client", "internal/folder/report", "internal/printable"} {
 		_, err := os.ReadDir("../../../" + dir)
 		testkit.Must(t, err)
 	}

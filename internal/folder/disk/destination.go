@@ -17,14 +17,7 @@ import (
 // partialName is the folder, at the top of the destination, in which a pull stages its files. It
 // is a stored format, described in docs/tool.md: each file lies at its own path below it, with each
 // byte at its own offset, and any byte may be missing or wrong. Another layout needs another name.
-const partialName = ".ferry-partial"
-
-// lockName exists during a pull on Windows.
-const lockName = partialName + ".lock"
-
-func isReserved(path string) bool {
-	return strings.EqualFold(path, partialName) || strings.EqualFold(path, lockName)
-}
+const partialName = folder.PartialName
 
 var errLocked = errors.New("another pull is writing there")
 
@@ -88,7 +81,7 @@ func (d *Destination) Begin(ctx context.Context, manifest folder.Manifest) error
 func checkNames(manifest folder.Manifest) error {
 	for _, entry := range manifest[1:] {
 		_, name := entry.Split()
-		if entry.Kind != folder.Omitted && (isReserved(entry.Path) || !filepath.IsLocal(name) || filepath.Base(name) != name) {
+		if entry.Kind != folder.Omitted && (folder.IsReserved(entry.Path) || !filepath.IsLocal(name) || filepath.Base(name) != name) {
 			return describe("create", entry.Path, errors.New("the name is not allowed here"))
 		}
 	}

@@ -7,11 +7,13 @@ import (
 	"os"
 
 	"golang.org/x/sys/windows"
+
+	"github.com/ferry/ferry/internal/folder"
 )
 
 // lock takes a file, since Windows can't lock a folder. The file goes when its last handle does.
 func lock(root *os.Root) (io.Closer, error) {
-	f, err := root.OpenFile(lockName, os.O_RDWR|os.O_CREATE|os.O_EXCL|windows.O_FILE_FLAG_DELETE_ON_CLOSE, 0o600)
+	f, err := root.OpenFile(folder.LockName, os.O_RDWR|os.O_CREATE|os.O_EXCL|windows.O_FILE_FLAG_DELETE_ON_CLOSE, 0o600)
 	if errors.Is(err, os.ErrExist) {
 		return nil, errLocked
 	} else if err != nil {

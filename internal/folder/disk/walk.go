@@ -18,9 +18,6 @@ import (
 // clockTick is more than the step of the clock with which a kernel stamps files.
 const clockTick = 20 * time.Millisecond
 
-var errTooLarge = fmt.Errorf("the folder has more than %d entries, or more than %d bytes of paths",
-	folder.MaxEntries, folder.MaxPathBytes)
-
 // List implements [folder.Source].
 func (s *Source) List(ctx context.Context) (folder.Manifest, error) {
 	top, err := os.Stat(s.top)
@@ -53,7 +50,7 @@ type walk struct {
 func (w *walk) add(entry folder.Entry) error {
 	w.pathBytes += len(entry.Path) + len(entry.Reason)
 	if len(w.manifest) == folder.MaxEntries || w.pathBytes > folder.MaxPathBytes {
-		return errTooLarge
+		return folder.ErrTooLarge
 	}
 	w.manifest = append(w.manifest, entry)
 	return nil
@@ -64,7 +61,7 @@ func (w *walk) omit(path, reason string) error {
 }
 
 func (w *walk) visit(ctx context.Context, path string, info fs.FileInfo) error {
-	if isReserved(path) {
+	if folder.IsReserved(path) {
 		return w.omit(path, "the name is kept for an unfinished pull")
 	}
 	if len(path) > folder.MaxPath {
@@ -131,7 +128,7 @@ func (w *walk) addFolder(ctx context.Context, path string, info fs.FileInfo) err
 		return w.omit(path, "a link to a folder that contains it")
 	}
 	children, err := readFolder(ctx, w.source.locate(path))
-	if ctx.Err() != nil || errors.Is(err, errTooLarge) {
+	if ctx.Err() != nil || errors.Is(err, folder.ErrTooLarge) {
 		return cmp.Or(ctx.Err(), err)
 	} else if err != nil {
 		return w.omit(path, cause(err).Error())
@@ -159,7 +156,7 @@ func readFolder(ctx context.Context, location string) ([]fs.FileInfo, error) {
 	for ctx.Err() == nil {
 		some, err := f.Readdir(4096)
 		if children = append(children, some...); len(children) > folder.MaxEntries {
-			return nil, errTooLarge
+			return nil, folder.ErrTooLarge
 		}
 		if errors.Is(err, io.EOF) {
 			break

@@ -69,7 +69,7 @@ func (r *Report) status() string {
 	received, held := r.progress.Bytes()
 	files := r.progress.Files()
 	if received+held == r.bytes && files == r.files {
-		return fmt.Sprintf("%s checked, writing to disk", size(r.bytes))
+		return fmt.Sprintf("%s checked, finishing", size(r.bytes))
 	}
 	return fmt.Sprintf("%s of %s, %s of %s, %s",
 		size(received+held), size(r.bytes), humanize.Comma(files), r.fileCount(), speed(received, time.Since(r.began)))
