@@ -104,6 +104,8 @@ func (f *storageFlags) plan(place string) (p storagePlan, err error) {
 	switch {
 	case f.rounds < 1:
 		return p, errors.New("--rounds must be at least 1")
+	case f.NoIOUring && !f.Direct:
+		return p, errors.New("--no-io-uring needs --direct")
 	case f.Scattered && s3url.Is(place) && slices.Contains(p.ops, ferry.Write):
 		return p, errors.New("an object is written whole, so --scattered needs --ops read")
 	}

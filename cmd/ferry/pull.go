@@ -63,11 +63,11 @@ func pull(cmd *cobra.Command, flags *agentFlags, ticket, dir string) error {
 	if err != nil {
 		return err
 	}
-	// The agent ends with the process. Closing it would wait for a server that has stopped.
 	agent, err := ferry.New(config)
 	if err != nil {
 		return err
 	}
+	defer leave(agent)
 	destination, err := openDestination(cmd.Context(), agent, dir)
 	if err != nil {
 		return err
@@ -82,6 +82,16 @@ func pull(cmd *cobra.Command, flags *agentFlags, ticket, dir string) error {
 		return fmt.Errorf("%w; %w", err, leftBehind)
 	}
 	return err
+}
+
+// leave tells the server that this is no crash, without waiting long for one that has stopped.
+func leave(agent *ferry.Agent) {
+	closed := make(chan error, 1)
+	go func() { closed <- agent.Close() }()
+	select {
+	case <-closed:
+	case <-time.After(200 * time.Millisecond):
+	}
 }
 
 func pullInto(cmd *cobra.Command, agent *ferry.Agent, ticket string, destination folder.Destination, began time.Time) error {

@@ -54,7 +54,7 @@ func serve(cmd *cobra.Command, flags *agentFlags, dir, metricsAddress string) er
 		return err
 	}
 	defer agent.Close()
-	folderServer, err := server.New(agent, source)
+	folderServer, err := server.New(agent, source, config.Logger)
 	if err != nil {
 		return err
 	}

@@ -71,31 +71,6 @@ func (p *Publication) holds(value string) clientv3.Cmp {
 	return clientv3.Compare(clientv3.Value(p.key), "=", value)
 }
 
-// renew keeps the lease alive, and returns when the entry may no longer stand.
-func (p *Publication) renew(ctx context.Context) {
-	// The client's own keeper would leave its goroutines running after the publication.
-	keeper := clientv3.NewLease(p.dir.client)
-	defer keeper.Close()
-	renewals, err := keeper.KeepAlive(ctx, p.lease)
-	if err != nil {
-		return
-	}
-	for changed := p.dir.link.changed(); ; {
-		select {
-		case _, open := <-renewals:
-			if !open {
-				return
-			}
-		case <-changed:
-			changed = p.dir.link.changed()
-		}
-		kv, err := p.dir.getOne(ctx, p.key)
-		if ctx.Err() != nil || err == nil && (kv == nil || string(kv.Value) != p.value || kv.Lease != int64(p.lease)) {
-			return
-		}
-	}
-}
-
 // reclaim is claim for an agent that is running, and so outlasts any refusal by etcd.
 func (p *Publication) reclaim(ctx context.Context) error {
 	for reported := false; ; reported = true {

@@ -64,7 +64,9 @@ func (s *server) client() *clientv3.Client { return s.clientWith(clientv3.Config
 
 func (s *server) clientWith(cfg clientv3.Config) *clientv3.Client {
 	s.t.Helper()
-	cfg.Endpoints, cfg.Logger = []string{s.endpoint()}, zap.NewNop()
+	if cfg.Logger = zap.NewNop(); cfg.Endpoints == nil {
+		cfg.Endpoints = []string{s.endpoint()}
+	}
 	client, err := clientv3.New(cfg)
 	testkit.Must(s.t, err)
 	s.t.Cleanup(func() { client.Close() })

@@ -18,15 +18,16 @@ import (
 )
 
 const (
-	// attemptTimeout moves a request on from a member of the cluster that has stalled.
-	attemptTimeout = 5 * time.Second
+	// A timeout moves a request on from a member of the cluster that has stalled. The first attempt's
+	// is short enough to save a lease, and later ones grow, for a cluster that is merely slow.
+	firstAttemptTimeout, attemptTimeout = time.Second, 5 * time.Second
 	retryPause     = 200 * time.Millisecond
 )
 
 // ask repeats a request until etcd answers or refuses it, or ctx ends. So it may be applied twice.
 func ask[T any](ctx context.Context, d *Directory, request func(context.Context) (T, error)) (T, error) {
-	for {
-		attempt, cancel := context.WithTimeout(clientv3.WithRequireLeader(ctx), attemptTimeout)
+	for timeout := min(d.lease/8, firstAttemptTimeout); ; timeout = min(timeout*3/2, attemptTimeout) {
+		attempt, cancel := context.WithTimeout(clientv3.WithRequireLeader(ctx), timeout)
 		answer, err := request(attempt)
 		cancel()
 		if err == nil {

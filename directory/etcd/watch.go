@@ -144,6 +144,7 @@ func (f *follower) open(ctx context.Context, from int64) (responses clientv3.Wat
 		watcher = own
 	}
 	ctx, cancel := context.WithCancel(clientv3.WithRequireLeader(ctx))
+	defer time.AfterFunc(attemptTimeout, cancel).Stop() // Watch waits for a member's answer
 	responses = watcher.Watch(ctx, f.scope.key, clientv3.WithRange(f.scope.end), clientv3.WithRev(from))
 	return responses, func() {
 		cancel()
@@ -158,12 +159,19 @@ func (f *follower) follow(ctx context.Context, changed <-chan struct{}) error {
 	// Agents get as long to come back as their leases would have given them, once they have redialled.
 	audit := time.NewTicker(f.dir.lease + redialEvery)
 	defer audit.Stop()
-	for {
+	quietFor := min(f.dir.lease, attemptTimeout)
+	quiet := time.NewTicker(quietFor)
+	defer quiet.Stop()
+	for checked := f.revision; ; {
 		select {
+		case <-quiet.C:
+			if missed, err := f.missed(ctx, &checked); missed || err != nil {
+				return err
+			}
 		case <-changed:
 			return nil
 		case <-audit.C:
-			if sound, err := f.audit(ctx); !sound {
+			if err := f.audit(ctx); err != nil {
 				return err
 			}
 		case response, open := <-responses:
@@ -173,6 +181,7 @@ func (f *follower) follow(ctx context.Context, changed <-chan struct{}) error {
 			for _, event := range response.Events {
 				f.apply(event)
 			}
+			quiet.Reset(quietFor)
 		}
 	}
 }
@@ -188,21 +197,42 @@ func (f *follower) apply(event *clientv3.Event) {
 	f.roster.remove(string(event.Kv.Key))
 }
 
-// audit gives up on the agents that have not come back. It also notices a revision that has gone
-// backwards behind a proxy, which keeps the connection up.
-func (f *follower) audit(ctx context.Context) (sound bool, err error) {
+// missed says whether a quiet stream is out of step with etcd. The connection stays up both when the
+// stream's member has stalled and when the revision has gone backwards behind a proxy.
+func (f *follower) missed(ctx context.Context, checked *int64) (bool, error) {
 	answer, err := f.dir.get(ctx, f.scope.key, clientv3.WithCountOnly())
 	if err != nil || answer.Header.Revision < f.revision {
-		return false, err
+		return true, err
 	}
-	if len(f.roster.doubted) > 0 {
-		now, _, err := f.dir.read(ctx, f.scope, 0)
-		if err != nil {
-			return false, err
+	if answer.Header.Revision == *checked {
+		return false, nil
+	}
+	if answer, err = f.dir.get(ctx, f.scope.key, clientv3.WithRange(f.scope.end), clientv3.WithKeysOnly()); err != nil {
+		return true, err
+	}
+	*checked = answer.Header.Revision
+	present := len(f.roster.doubted)
+	for _, kv := range answer.Kvs {
+		if kv.ModRevision > f.revision {
+			return true, nil
 		}
+		if _, known := f.roster.entries[string(kv.Key)]; known {
+			present++
+		}
+	}
+	return present < len(f.roster.entries), nil
+}
+
+// audit gives up on the agents that have not come back.
+func (f *follower) audit(ctx context.Context) error {
+	if len(f.roster.doubted) == 0 {
+		return nil
+	}
+	now, _, err := f.dir.read(ctx, f.scope, 0)
+	if err == nil {
 		f.roster.removeDoubtedBut(now)
 	}
-	return true, nil
+	return err
 }
 
 func isClosed(c <-chan struct{}) bool {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/ferry/ferry/internal/fault"
 	"github.com/ferry/ferry/internal/hold"
@@ -20,6 +22,7 @@ type storeRun struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 	end    func() error
+	bytes  atomic.Int64
 
 	// mu is held for reading while a store moves, and for writing while stores open or end.
 	mu      sync.RWMutex
@@ -34,10 +37,13 @@ type storeRun struct {
 func newStoreRun(ctx context.Context, op wire.Op, witness Witness) *storeRun {
 	r := &storeRun{op: op, places: map[wire.Handle]int{}}
 	r.ctx, r.cancel = context.WithCancelCause(ctx)
+	began := time.Now()
 	r.end = sync.OnceValue(func() error {
 		err := r.finish()
 		if err != nil {
 			witness.Failed(op, err)
+		} else {
+			witness.Staged(op, r.bytes.Load(), time.Since(began))
 		}
 		return err
 	})

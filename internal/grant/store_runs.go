@@ -21,7 +21,7 @@ var errRunEnded = fault.New(fault.ErrStale, "the run has ended")
 
 // A Witness is told how a peer's runs on stores go.
 type Witness interface {
-	// Staged tells of a chunk that a store has moved.
+	// Staged tells of a run that has been committed.
 	Staged(op wire.Op, bytes int64, took time.Duration)
 	// Failed tells of a run's failure, once.
 	Failed(op wire.Op, err error)
@@ -99,12 +99,8 @@ func (s *StoreRuns) Stage(id uint64, op wire.Op, handles []wire.Handle, extents 
 	if run == nil || run.op != op {
 		return errRunEnded
 	}
-	began := time.Now()
-	err := run.move(handles, extents, buffer)
-	if err == nil {
-		s.witness.Staged(op, int64(len(buffer)), time.Since(began))
-	}
-	return err
+	run.bytes.Add(int64(len(buffer)))
+	return run.move(handles, extents, buffer)
 }
 
 // End answers an EndRun call. An abort may follow a commit, and then stops it if it still can.

@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"os"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/ferry/ferry"
 	"github.com/ferry/ferry/internal/testkit"
+	"github.com/ferry/ferry/storage/file"
 )
 
 func TestStatsFollowTheRun(t *testing.T) {
@@ -149,6 +151,47 @@ func TestProtections(t *testing.T) {
 			r.wantBytes("the memory", memory, sent)
 			testkit.Must(r, with(right))
 			r.wantBytes("the storage, with the right", r.get("x"), memory)
+		}
+	})
+}
+
+type oneAtATime struct{ mover }
+
+func (oneAtATime) Tuning(ferry.Op) ferry.Tuning { return ferry.Tuning{Depth: 1} }
+
+func TestAFileReplacedAfterItsTurnFailsTheWrite(t *testing.T) {
+	agent, dir := newAgent(t), t.TempDir()
+	var files []ferry.Span
+	for _, name := range []string{"/a", "/b"} {
+		region, err := file.Open(agent, dir+name, &file.Options{Create: true, Size: 10, Depth: 1})
+		testkit.Must(t, err)
+		files = append(files, region.Key().Span())
+	}
+	source, err := agent.RegisterStore(oneAtATime{func(_ context.Context, _ ferry.Op, p ferry.Piece) error {
+		if p.Offset == 0 {
+			return nil
+		}
+		return errors.Join(os.Remove(dir+"/a"), os.WriteFile(dir+"/a", nil, 0o600))
+	}}, 20, nil)
+	testkit.Must(t, err)
+	from, err := ferry.NewList(ferry.Span{Key: source.Key(), Len: 10, Stride: 10, Count: 2})
+	testkit.Must(t, err)
+	to, err := ferry.NewList(files...)
+	testkit.Must(t, err)
+	transfer, err := agent.Self().NewTransfer(ferry.Request{Op: ferry.Write, Local: from.All(), Remote: to.All()})
+	testkit.Must(t, err)
+	testkit.Must(t, transfer.Post(t.Context()))
+	if err := transfer.Wait(); !errors.Is(err, ferry.ErrStale) {
+		t.Errorf("got %v, want ErrStale", err)
+	}
+}
+
+func TestAnOwnerCountsARunOnItsStoreOnce(t *testing.T) {
+	onEveryKind(t, []placement{overTCP}, func(r *rig) {
+		key := r.region("x", options{size: severalParts}).Key()
+		testkit.Must(r, r.move(save, key.Span(), r.memory(noise(0, severalParts)).Span()))
+		if got := r.keeper.Metrics().Traffic; len(got) != 1 || !got[0].Storage || got[0].Operations != 1 || got[0].Bytes != severalParts {
+			r.Errorf("got %+v", got)
 		}
 	})
 }

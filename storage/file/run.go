@@ -78,10 +78,25 @@ func (r *run) Commit(ctx context.Context) error {
 		return err
 	}
 	// Bytes written to a file that has lost its name are bytes that no later READ would see.
-	if err := r.store.holds(r.file.info); err != nil || !r.store.nameUnsynced.Load() {
+	if err := r.checkName(); err != nil || !r.store.nameUnsynced.Load() {
 		return err
 	}
 	return await(ctx, r.store.syncName)
+}
+
+func (r *run) checkName() error {
+	if err := r.store.holds(r.file.info); err != nil || r.access.Sole {
+		return err
+	}
+	// The file has been closed for a while, so another may have its inode's number.
+	h, err := r.store.openHandle(r.access.Op)
+	if err != nil {
+		return err
+	}
+	if !h.is(r.file) {
+		err = replaced(r.store.name())
+	}
+	return cmp.Or(err, h.close())
 }
 
 func (r *run) Abort() {

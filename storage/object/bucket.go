@@ -63,7 +63,7 @@ type Options struct {
 	// Size is the size of the region's key. Zero means the object's present size, which costs a
 	// request. Otherwise Open sends none, and the object need not exist.
 	Size int64
-	// AnyLength lets a WRITE cover [0, n) for any n up to Size, and the object is then n bytes long.
+	// AnyLength lets a WRITE cover [0, n) for any n from 1 to Size, and the object is then n bytes long.
 	// Without it a WRITE must cover [0, Size).
 	AnyLength bool
 	// Depth is how many requests a transfer has going at once. The default is 16, and the limit 256.

@@ -20,6 +20,8 @@ import (
 // scatterBytes is the buffer that saves short pieces a system call each. Longer ones bypass it.
 const scatterBytes = 32 << 10
 
+const bodyAttempts = 3
+
 var (
 	errReplaced  = fault.New(ferry.ErrStale, "it was replaced or deleted during the READ")
 	errNoVersion = errors.New("the server names no version of it, so a READ of several requests could mix two")
@@ -63,6 +65,16 @@ func (r *reading) fetch(ctx context.Context, wanted byteRange) error {
 			return ctx.Err()
 		}
 	}
+	// An SDK repeats a request, but not once the answer's body has begun.
+	for attempt := 1; ; attempt++ {
+		begun, err := r.request(ctx, wanted)
+		if !begun || attempt == bodyAttempts || !errors.Is(err, ferry.ErrUnreachable) {
+			return err
+		}
+	}
+}
+
+func (r *reading) request(ctx context.Context, wanted byteRange) (begun bool, err error) {
 	r.mu.Lock()
 	answered, version := r.answered, r.version
 	r.mu.Unlock()
@@ -70,13 +82,13 @@ func (r *reading) fetch(ctx context.Context, wanted byteRange) error {
 		BeforeRead: func(as func(any) bool) error { return r.bucket.service.BeforeRead(as, version) },
 	})
 	if err != nil {
-		return r.explainRefusal(ctx, err, answered)
+		return false, r.explainRefusal(ctx, err, answered)
 	}
 	defer body.Close()
 	if err := r.admit(r.bucket.service.Answer(body), body.Size(), wanted); err != nil {
-		return err
+		return false, err
 	}
-	return r.fill(ctx, wanted, body)
+	return true, r.fill(ctx, wanted, body)
 }
 
 func (r *reading) explainRefusal(ctx context.Context, err error, seenWhole bool) error {

@@ -2,9 +2,13 @@ package object
 
 import (
 	"context"
+	"errors"
+	"net/http"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ferry/ferry"
 	"github.com/ferry/ferry/storage/object/internal/service"
 )
 
@@ -55,7 +59,24 @@ func (u *upload) run(ctx context.Context, length int64, parallel int) {
 		}
 		u.fail(u.bucket.explainWrite(ctx, err))
 	}
-	u.left = u.bucket.explain(ctx, remote.Abort(ctx))
+	u.left = u.abort(ctx, remote)
+}
+
+// abort outlasts the SDK's retries, since the outage that failed a WRITE is often short.
+func (u *upload) abort(ctx context.Context, remote service.Upload) error {
+	for {
+		refused := remote.Abort(ctx)
+		err := u.bucket.explain(ctx, refused)
+		if !errors.Is(err, ferry.ErrUnreachable) && !errors.Is(err, ferry.ErrLimit) &&
+			(err == nil || u.bucket.service.Refusal(refused).Status < http.StatusInternalServerError) {
+			return err
+		}
+		select {
+		case <-time.After(runPatience):
+		case <-ctx.Done():
+			return err
+		}
+	}
 }
 
 func (u *upload) sendParts(remote service.Upload, parallel int) {

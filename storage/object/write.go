@@ -2,6 +2,7 @@ package object
 
 import (
 	"context"
+	"strings"
 
 	"github.com/ferry/ferry"
 	"github.com/ferry/ferry/internal/fault"
@@ -14,6 +15,8 @@ func partial(format string, args ...any) error {
 // checkWhole refuses all that can be known before any piece is seen.
 func (s *store) checkWhole(access ferry.Access) error {
 	switch {
+	case strings.HasSuffix(s.key, "/"):
+		return fault.New(ferry.ErrInvalid, "some servers take a key that ends in a slash for a folder, and drop its bytes")
 	case access.Bytes < access.End:
 		return partial("leaves a gap: it has %d bytes for the first %d", access.Bytes, access.End)
 	case access.Bytes > access.End:

@@ -60,6 +60,7 @@ func TestBenchStorageMistakesGiveOneLine(t *testing.T) {
 	benchStorage(t, dir, "--ops", "erase").fails("--ops", "write, read")
 	benchStorage(t, dir, "--depth", "257").fails("a depth of 257")
 	benchStorage(t, dir, "--count", "0").fails("a count of 0")
+	benchStorage(t, dir, "--no-io-uring").fails("needs --direct")
 	benchStorage(t, dir, "--rounds", "0").fails("--rounds")
 	holdsOnly(t, dir)
 }

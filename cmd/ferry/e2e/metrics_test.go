@@ -83,6 +83,23 @@ func TestATakenMetricsAddressIsAnError(t *testing.T) {
 	command(t, "serve", t.TempDir()).with("FERRY_METRICS="+serveWithMetrics(t)).fails("--metrics", "address already in use")
 }
 
+func TestAServerWarnsOfAFailedPullAndOfNoOther(t *testing.T) {
+	dir := tree(t, files{"served/large": noise(part)})
+	server := command(t, "serve", dir+"/served", "--log", "warn")
+	ticket := server.ticket()
+	for _, transports := range []string{"shm", "tcp"} {
+		pull(t, ticket, t.TempDir()).with("FERRY_TRANSPORTS=" + transports).succeeds()
+	}
+	testkit.Must(t, os.Rename(dir+"/served", dir+"/gone"))
+	pull(t, ticket, t.TempDir()).fails("can't list")
+	testkit.Must(t, server.Process.Signal(os.Interrupt))
+	server.succeeds()
+	mentions(t, server.stderr.String(), `msg="pull failed"`, "can't list")
+	if said := server.stderr.String(); strings.Count(said, "level=WARN") != 1 {
+		t.Errorf("the server said %s", said)
+	}
+}
+
 func TestTheToolLogsOnlyWhenAsked(t *testing.T) {
 	server := command(t, "serve", t.TempDir(), "--log", " INFO ").with("FERRY_SECRET=hush-hush")
 	quiet := pull(t, server.ticket(), t.TempDir()).with("FERRY_SECRET=hush-hush")

@@ -24,7 +24,7 @@ func newAgent(t *testing.T) *ferry.Agent {
 // serveSource runs a server inside the test.
 func serveSource(t *testing.T, source folder.Source) (ticket string) {
 	agent := newAgent(t)
-	s, err := server.New(agent, source)
+	s, err := server.New(agent, source, nil)
 	testkit.Must(t, err)
 	ended := make(chan error)
 	go func() { ended <- s.Run(t.Context()) }()

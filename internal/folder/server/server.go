@@ -3,7 +3,9 @@
 package server
 
 import (
+	"cmp"
 	"context"
+	"log/slog"
 	"sync"
 
 	"github.com/ferry/ferry"
@@ -17,19 +19,20 @@ type Server struct {
 	source  folder.Source
 	catalog *catalog
 	buffers *pool
+	log     *slog.Logger
 
 	mu      sync.Mutex
 	readers map[*ferry.Peer]*reader
 }
 
 // New marks the agent as a server, so that its ticket can be given out. It doesn't read the source.
-func New(agent *ferry.Agent, source folder.Source) (*Server, error) {
+func New(agent *ferry.Agent, source folder.Source, log *slog.Logger) (*Server, error) {
 	if _, err := agent.Register(nil, &ferry.RegionOptions{Name: protocol.Service, Prot: ferry.RemoteRead}); err != nil {
 		return nil, err
 	}
 	return &Server{
 		agent: agent, source: source, catalog: &catalog{source: source}, buffers: newPool(agent),
-		readers: map[*ferry.Peer]*reader{},
+		log: cmp.Or(log, slog.New(slog.DiscardHandler)), readers: map[*ferry.Peer]*reader{},
 	}, nil
 }
 
@@ -62,7 +65,8 @@ func (s *Server) readerOf(ctx context.Context, peer *ferry.Peer, running *sync.W
 	r := &reader{server: s, peer: peer, inbox: make(chan []byte, protocol.Slots), stop: stop}
 	s.readers[peer] = r
 	running.Go(func() {
-		if err := r.serve(work); ctx.Err() == nil {
+		if err := r.serve(work); ctx.Err() == nil && peer.Err() == nil {
+			s.log.Warn("pull failed", "peer", peer.Name(), "error", err)
 			// If this fails, the reader is gone and nobody is left to tell.
 			_ = peer.Notify(ctx, protocol.Encode(protocol.Failure{Cause: err.Error()}))
 		}

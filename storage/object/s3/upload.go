@@ -107,10 +107,20 @@ func (u *upload) Send(ctx context.Context, index int, data []byte) error {
 	return nil
 }
 
-func (u *upload) Complete(ctx, _ context.Context) error {
+// A boundedRetryer starts no further attempt once its context has ended.
+type boundedRetryer struct {
+	aws.Retryer
+	ctx context.Context
+}
+
+func (r boundedRetryer) GetAttemptToken(context.Context) (func(error) error, error) {
+	return func(error) error { return nil }, r.ctx.Err()
+}
+
+func (u *upload) Complete(ctx, sending context.Context) error {
 	_, err := u.client.CompleteMultipartUpload(ctx, &awss3.CompleteMultipartUploadInput{
 		Bucket: u.Bucket, Key: u.Key, UploadId: u.id, MultipartUpload: &types.CompletedMultipartUpload{Parts: u.parts},
-	})
+	}, func(o *awss3.Options) { o.Retryer = boundedRetryer{o.Retryer, sending} })
 	return err
 }
 
