@@ -86,8 +86,11 @@ func pull(cmd *cobra.Command, flags *agentFlags, ticket, dir string) error {
 
 // leave tells the server that this is no crash, without waiting long for one that has stopped.
 func leave(agent *ferry.Agent) {
-	closed := make(chan error, 1)
-	go func() { closed <- agent.Close() }()
+	closed := make(chan struct{})
+	go func() {
+		defer close(closed)
+		agent.Close()
+	}()
 	select {
 	case <-closed:
 	case <-time.After(200 * time.Millisecond):

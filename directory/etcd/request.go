@@ -21,7 +21,7 @@ const (
 	// A timeout moves a request on from a member of the cluster that has stalled. The first attempt's
 	// is short enough to save a lease, and later ones grow, for a cluster that is merely slow.
 	firstAttemptTimeout, attemptTimeout = time.Second, 5 * time.Second
-	retryPause     = 200 * time.Millisecond
+	retryPause                          = 200 * time.Millisecond
 )
 
 // ask repeats a request until etcd answers or refuses it, or ctx ends. So it may be applied twice.
