@@ -1,17 +1,15 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"io"
-	"log/slog"
 	"os"
 	"strings"
-	"unicode"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ferry/ferry"
+	"github.com/ferry/ferry/internal/settings"
 )
 
 // maxSecretFile stops a mistaken path, such as /dev/urandom, from being read for ever.
@@ -19,54 +17,39 @@ const maxSecretFile = 4096
 
 // agentFlags are the flags that every command takes.
 type agentFlags struct {
-	listen, transports, secretFile, log string
+	settings.Typed
+	secretFile string
 }
 
 func (f *agentFlags) addTo(root *cobra.Command) {
 	flags := root.PersistentFlags()
-	flags.StringVar(&f.listen, "listen", "",
+	flags.StringVar(&f.Listen, "listen", "",
 		"TCP `address` to accept on, such as :7000 (default: $FERRY_LISTEN, or this host only)")
-	flags.StringVar(&f.transports, "transports", "",
+	flags.StringVar(&f.Transports, "transports", "",
 		"allowed `routes`, such as shm,tcp or shm/ring (default: $FERRY_TRANSPORTS, or all)")
 	flags.StringVar(&f.secretFile, "secret-file", "",
 		"`file` with the cluster's secret (default: $FERRY_SECRET, or a new secret inside the ticket)")
-	flags.StringVar(&f.log, "log", "",
+	flags.StringVar(&f.PeerTimeout, "peer-timeout", "",
+		"`time` for which a peer may stay silent (default: $FERRY_PEER_TIMEOUT, or 10s)")
+	flags.StringVar(&f.CopyThreads, "copy-threads", "",
+		"`number` of threads that copy (default: $FERRY_COPY_THREADS, or the cores, at most 4)")
+	flags.StringVar(&f.Log, "log", "",
 		"log to standard error from this `level` up: debug, info, warn or error (default: $FERRY_LOG, or no log)")
 }
 
 // config takes each setting from its flag, or else from the environment.
 func (f *agentFlags) config() (ferry.Config, error) {
-	secret, err := f.secret()
-	if err != nil {
+	typed := f.Typed
+	var err error
+	if typed.Secret, err = f.secret(); err != nil {
 		return ferry.Config{}, err
 	}
-	logger, err := newLogger(strings.TrimSpace(cmp.Or(f.log, os.Getenv("FERRY_LOG"))))
-	if err != nil {
-		return ferry.Config{}, err
-	}
-	transports := strings.ToLower(cmp.Or(f.transports, os.Getenv("FERRY_TRANSPORTS")))
-	return ferry.Config{
-		Listen:     listenAddress(cmp.Or(f.listen, os.Getenv("FERRY_LISTEN"))),
-		Transports: strings.FieldsFunc(transports, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }),
-		Secret:     secret,
-		Logger:     logger,
-	}, nil
-}
-
-func newLogger(from string) (*slog.Logger, error) {
-	if from == "" {
-		return nil, nil
-	}
-	var level slog.Level
-	if err := level.UnmarshalText([]byte(strings.Replace(strings.ToLower(from), "warning", "warn", 1))); err != nil {
-		return nil, fmt.Errorf("--log: %q is not a level; there are debug, info, warn and error", from)
-	}
-	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level})), nil
+	return typed.Config()
 }
 
 func (f *agentFlags) secret() (string, error) {
 	if f.secretFile == "" {
-		return strings.TrimSpace(os.Getenv("FERRY_SECRET")), nil
+		return "", nil
 	}
 	file, err := os.Open(f.secretFile)
 	if err != nil {

@@ -1,17 +1,18 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"os/signal"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ferry/ferry"
+	"github.com/ferry/ferry/internal/exporter"
 	"github.com/ferry/ferry/internal/folder/server"
+	"github.com/ferry/ferry/internal/settings"
+	"github.com/ferry/ferry/metrics"
 )
 
 func newServeCommand(flags *agentFlags) *cobra.Command {
@@ -59,13 +60,14 @@ func serve(cmd *cobra.Command, flags *agentFlags, dir, metricsAddress string) er
 		return err
 	}
 	var scraping string
-	if address := listenAddress(cmp.Or(metricsAddress, os.Getenv("FERRY_METRICS"))); address != "" {
-		exporter, err := exportMetrics(agent, address)
+	if address := settings.Address(settings.Or(metricsAddress, "FERRY_METRICS")); address != "" {
+		scraped, err := exporter.Start(address)
 		if err != nil {
 			return err
 		}
-		defer exporter.Close()
-		scraping = fmt.Sprintf("metrics at http://%s/metrics\n", exporter.Addr)
+		defer scraped.Close()
+		scraped.MustRegister(metrics.NewCollector(agent))
+		scraping = fmt.Sprintf("metrics at http://%s/metrics\n", scraped.Addr)
 	}
 	// Whoever reads the ticket from a pipe may close it after the first line.
 	signal.Ignore(syscall.SIGPIPE)

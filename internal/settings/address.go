@@ -1,4 +1,4 @@
-package main
+package settings
 
 import (
 	"net"
@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// listenAddress completes a port alone, or a host alone, to a host:port.
-func listenAddress(typed string) string {
+// Address completes a port alone, or a host alone, to a host:port.
+func Address(typed string) string {
 	typed = strings.TrimSpace(typed)
 	if _, _, err := net.SplitHostPort(typed); err == nil || typed == "" {
 		return typed

@@ -1,4 +1,4 @@
-package main
+package settings
 
 import "testing"
 
@@ -7,8 +7,8 @@ func TestListenAddress(t *testing.T) {
 		"": "", " :7000\n": ":7000", "7000": ":7000", "0.0.0.0": "0.0.0.0:0", "host:1": "host:1",
 		"::": "[::]:0", "[::1]": "[::1]:0", "[::1]:7": "[::1]:7",
 	} {
-		if got := listenAddress(typed); got != want {
-			t.Errorf("listenAddress(%q) = %q, want %q", typed, got, want)
+		if got := Address(typed); got != want {
+			t.Errorf("Address(%q) = %q, want %q", typed, got, want)
 		}
 	}
 }
