@@ -57,3 +57,8 @@ func (l *List) All() Blocks { return Blocks{choice: plan.Choice{List: l.core(), 
 func (l *List) Pick(index []int) Blocks {
 	return Blocks{choice: plan.Choice{List: l.core(), Index: index}}
 }
+
+// Pick32 is [List.Pick] for 32-bit numbers.
+func (l *List) Pick32(index []int32) Blocks {
+	return Blocks{choice: plan.Choice{List: l.core(), Index32: index}}
+}

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/ferry/ferry/internal/fault"
@@ -9,16 +10,18 @@ import (
 
 // Choice is a caller's unchecked selection from a list.
 type Choice struct {
-	List  *List
-	All   bool
-	Index []int
+	List *List
+	All  bool
+	// At most one of the two is set.
+	Index   []int
+	Index32 []int32
 }
 
 func (c Choice) count() int64 {
 	if c.All {
 		return int64(c.List.blocks)
 	}
-	return int64(len(c.Index))
+	return int64(len(c.Index) + len(c.Index32))
 }
 
 // selection is one side of a plan: a sequence of blocks, and the regions that they use.
@@ -41,13 +44,12 @@ func newSelection(c Choice, side fault.Side) (selection, error) {
 	if c.All {
 		return selection{list: l, keys: l.keys}, nil
 	}
-	if len(c.Index) > MaxPicks {
-		return selection{}, fault.New(fault.ErrLimit, "%d %s picks, and a transfer takes at most %d", len(c.Index), side, MaxPicks)
+	if c.count() > MaxPicks {
+		return selection{}, fault.New(fault.ErrLimit, "%d %s picks, and a transfer takes at most %d", c.count(), side, MaxPicks)
 	}
-	picks := make([]uint32, len(c.Index))
-	if bad := narrow(picks, c.Index, l.blocks); bad >= 0 {
-		return selection{}, &fault.AtBlock{Block: int64(bad), Err: fault.New(fault.ErrOutOfRange,
-			"%s index %d is not in a list of %d blocks", side, c.Index[bad], l.blocks)}
+	picks := make([]uint32, c.count())
+	if err := cmp.Or(narrow(picks, c.Index, side, l.blocks), narrow(picks, c.Index32, side, l.blocks)); err != nil {
+		return selection{}, err
 	}
 	if len(l.runs) > sparsePick*len(picks) {
 		picked, err := NewList(len(picks), func(i int) Span { return l.block(picks[i]) })
@@ -61,16 +63,17 @@ func newSelection(c Choice, side fault.Side) (selection, error) {
 	return s, nil
 }
 
-// narrow copies an index, and returns the place of its first number not below limit, or -1.
-func narrow(picks []uint32, index []int, limit uint32) int {
+// narrow copies an index, whose numbers must be below limit.
+func narrow[T int | int32](picks []uint32, index []T, side fault.Side, limit uint32) error {
 	picks = picks[:len(index)]
 	for i, block := range index {
 		if uint64(block) >= uint64(limit) {
-			return i
+			return &fault.AtBlock{Block: int64(i), Err: fault.New(fault.ErrOutOfRange,
+				"%s index %d is not in a list of %d blocks", side, block, limit)}
 		}
 		picks[i] = uint32(block)
 	}
-	return -1
+	return nil
 }
 
 func (l *List) block(number uint32) Span {

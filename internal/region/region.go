@@ -67,14 +67,19 @@ func Stale(side fault.Side, key wire.Key) error {
 	return fault.New(fault.ErrStale, "the %s agent holds no region with %v: it was closed, or never was that agent's", side, key)
 }
 
-// Close revokes the region, waits until it is drained, and frees its memory.
-func (r *Region) Close(ctx context.Context) error {
+// Revoke waits until the region is drained.
+func (r *Region) Revoke(ctx context.Context) error {
 	if ctx == nil {
 		return fault.ErrNilContext
 	}
 	r.closing.Store(true)
 	r.startRevoking(fault.New(fault.ErrStale, "the region with %v was closed", r.key))
-	if err := r.awaitDrained(ctx); err != nil {
+	return r.awaitDrained(ctx)
+}
+
+// Close revokes the region, and frees its memory.
+func (r *Region) Close(ctx context.Context) error {
+	if err := r.Revoke(ctx); err != nil {
 		return err
 	}
 	r.release.Do(func() {
