@@ -31,6 +31,7 @@ linters:
             - "!**/internal/folder*/**"
             - "!**/internal/*bench*/**"
             - "!**/bench/**"
+            - "!**/cmd/libferry/**"
           deny:
             - pkg: unsafe
               desc: put raw memory access in internal/sys

@@ -2,12 +2,14 @@
 package s3url
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
+	"os"
 	"regexp"
 	"strings"
 	"unicode/utf8"
@@ -15,6 +17,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials"
 	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go/logging"
 	"gocloud.dev/blob"
@@ -71,19 +74,49 @@ func parse(text string) (name, prefix string, err error) {
 }
 
 // Open finds the settings and credentials for a URL. It sends nothing to the bucket.
-func Open(ctx context.Context, text string) (*Location, error) {
+func Open(ctx context.Context, text string) (*Location, error) { return OpenWith(ctx, text, Options{}) }
+
+// Options overrule the AWS variables and files, where they are set.
+type Options struct {
+	Endpoint, Region                   string
+	AccessKey, SecretKey, SessionToken string
+	// CABundle is the path of a file.
+	CABundle string
+	// VirtualHosts puts the bucket in front of an Endpoint's host, and not into the path.
+	VirtualHosts          bool
+	OnlyRequiredChecksums bool
+}
+
+func (o Options) apply(to *config.LoadOptions) error {
+	to.Region = o.Region
+	if o.AccessKey != "" {
+		to.Credentials = credentials.NewStaticCredentialsProvider(o.AccessKey, o.SecretKey, o.SessionToken)
+	}
+	if o.OnlyRequiredChecksums {
+		to.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
+	}
+	if o.CABundle == "" {
+		return nil
+	}
+	bundle, err := os.ReadFile(o.CABundle)
+	to.CustomCABundle = bytes.NewReader(bundle)
+	return err
+}
+
+// OpenWith is Open with options.
+func OpenWith(ctx context.Context, text string, opts Options) (*Location, error) {
 	l := &Location{}
-	if err := l.open(ctx, text); err != nil {
+	if err := l.open(ctx, text, opts); err != nil {
 		return nil, fmt.Errorf("open %q: %w", text, err)
 	}
 	return l, nil
 }
 
-func (l *Location) open(ctx context.Context, text string) (err error) {
+func (l *Location) open(ctx context.Context, text string, opts Options) (err error) {
 	if l.Name, l.Prefix, err = parse(text); err != nil {
 		return err
 	}
-	client, err := l.newClient(ctx)
+	client, err := l.newClient(ctx, opts)
 	if err != nil {
 		return err
 	}
@@ -96,8 +129,8 @@ func (l *Location) open(ctx context.Context, text string) (err error) {
 	return err
 }
 
-func (l *Location) newClient(ctx context.Context) (*awss3.Client, error) {
-	cfg, err := config.LoadDefaultConfig(ctx, config.WithLogger(logging.Nop{}),
+func (l *Location) newClient(ctx context.Context, opts Options) (*awss3.Client, error) {
+	cfg, err := config.LoadDefaultConfig(ctx, opts.apply, config.WithLogger(logging.Nop{}),
 		config.WithHTTPClient(awshttp.NewBuildableClient()))
 	if err != nil {
 		return nil, fault.New(fault.ErrInvalid, "the AWS settings: %s", printable.Line(err.Error()))
@@ -107,7 +140,10 @@ func (l *Location) newClient(ctx context.Context) (*awss3.Client, error) {
 	l.transport = cfg.HTTPClient.(*awshttp.BuildableClient).GetTransport()
 	l.transport.MaxIdleConns, l.transport.MaxIdleConnsPerHost = idleConnections, idleConnections
 	client := awss3.NewFromConfig(cfg, func(o *awss3.Options) {
-		o.UsePathStyle = o.BaseEndpoint != nil
+		if opts.Endpoint != "" {
+			o.BaseEndpoint = &opts.Endpoint
+		}
+		o.UsePathStyle = o.BaseEndpoint != nil && !opts.VirtualHosts
 		o.HTTPClient = &http.Client{
 			Transport:     l.transport,
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },

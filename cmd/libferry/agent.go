@@ -1,0 +1,87 @@
+//go:build linux
+
+package main
+
+// #include "private.h"
+import "C"
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/ferry/ferry"
+	"github.com/ferry/ferry/internal/settings"
+)
+
+type agent struct {
+	*ferry.Agent
+	peerTimeout time.Duration
+}
+
+func agentOf(h C.ferry_agent) *agent { return get[*agent](h, "agent") }
+
+//export ferry_go_agent_new
+func ferry_go_agent_new(c *C.ferry_config, out *C.ferry_agent) C.ferry_status {
+	return guard(func() error {
+		c, out = orZero(c), need(out, "agent")
+		checkKnown(0, 0, c.reserved[:])
+		typed := settings.Typed{
+			Listen: C.GoString(c.listen), Secret: C.GoString(c.secret), Transports: C.GoString(c.transports), Log: C.GoString(c.log_level),
+		}
+		if c.peer_timeout_ns != 0 {
+			typed.PeerTimeout = time.Duration(c.peer_timeout_ns).String()
+		}
+		if c.copy_threads != 0 {
+			typed.CopyThreads = fmt.Sprint(int64(c.copy_threads))
+		}
+		refreshEnvironment()
+		cfg, err := configure(typed)
+		if err != nil {
+			return err
+		}
+		cfg.Name = C.GoString(c.name)
+		core, err := startAgent(cfg, C.GoString(c.metrics))
+		return give(out, &agent{core, cfg.PeerTimeout}, err)
+	})
+}
+
+//export ferry_go_agent_close
+func ferry_go_agent_close(h C.ferry_agent, r *C.ferry_request) C.ferry_status {
+	return begin(r, func(ctx context.Context) (func() error, error) {
+		if a, isNixl := get[any](h, "agent").(nixlAgent); isNixl {
+			return abandonable(ctx, a.Close)
+		}
+		return abandonable(ctx, agentOf(h).Close)
+	})
+}
+
+//export ferry_go_agent_ticket
+func ferry_go_agent_ticket(h C.ferry_agent, out **C.char) C.ferry_status {
+	return guard(func() error { return giveText(out, agentOf(h).Ticket()) })
+}
+
+//export ferry_go_agent_metrics
+func ferry_go_agent_metrics(h C.ferry_agent, out **C.char) C.ferry_status {
+	return guard(func() error { return giveJSON(out, agentOf(h).Metrics()) })
+}
+
+//export ferry_go_name
+func ferry_go_name(h C.ferry_handle, out **C.char) C.ferry_status {
+	return guard(func() error { return giveText(out, get[interface{ Name() string }](h, "agent or peer").Name()) })
+}
+
+func giveText(out **C.char, text string) error {
+	need(out, "the output")
+	*out = C.CString(text)
+	return nil
+}
+
+func giveJSON(out **C.char, value any) error {
+	text, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return giveText(out, string(text))
+}

@@ -1,0 +1,327 @@
+/*
+ * ferry moves bytes between the memory and storage of processes. This is all of its C interface.
+ * docs/guide.md has the concepts and the promises, and docs/c.md says how to build and link.
+ *
+ * Every function may be called from any thread, but not from a signal handler. In a child that was
+ * forked after the library was loaded, each fails with FERRY_ERR_FORKED. Text is UTF-8 and ends in a
+ * zero byte. Outputs are set only on success, unless a function says otherwise. Zero a struct before
+ * filling it in: its reserved fields will get meanings.
+ */
+#ifndef FERRY_H
+#define FERRY_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Statuses ---- */
+
+typedef int32_t ferry_status;
+
+enum {
+	FERRY_OK = 0,
+	FERRY_PENDING = 1,           /* the operation goes on */
+	FERRY_ERR_INVALID = -1,      /* a malformed request; a null, released or wrong kind of handle */
+	FERRY_ERR_OUT_OF_RANGE = -2, /* a block outside its region, or a bad index */
+	FERRY_ERR_PERMISSION = -3,
+	FERRY_ERR_NOT_FOUND = -4,
+	FERRY_ERR_STALE = -5, /* a key that its owner does not hold */
+	FERRY_ERR_BUSY = -6,
+	FERRY_ERR_PEER_LOST = -7,
+	FERRY_ERR_UNREACHABLE = -8,
+	FERRY_ERR_AUTH = -9,
+	FERRY_ERR_CLOSED = -10,
+	FERRY_ERR_LIMIT = -11,
+	FERRY_ERR_TRUNCATED = -12,
+	FERRY_ERR_WOULD_BLOCK = -13,
+	FERRY_ERR_CANCELLED = -14,
+	FERRY_ERR_FORKED = -15,
+	FERRY_ERR_OTHER = -16 /* such as a disk's error, or a fault in ferry itself */
+};
+
+/* Describes the last error that a function returned on this thread. It is valid until the next. */
+const char *ferry_error_message(void);
+
+/* Frees text or data that ferry has returned. */
+void ferry_free(void *memory);
+
+/* ---- Handles ---- */
+
+/* A handle is never 0, and never used twice. */
+typedef uint64_t ferry_handle;
+typedef ferry_handle ferry_agent, ferry_peer, ferry_region, ferry_list, ferry_transfer, ferry_bucket, ferry_events;
+
+/*
+ * Frees a handle of any kind but a peer's, in any order. It first closes an agent, a region or a
+ * bucket, and cancels a request. A region that a stopped peer holds for longer than the peer timeout
+ * gives FERRY_ERR_BUSY, and keeps its handle.
+ */
+ferry_status ferry_release(ferry_handle handle);
+
+/* ---- Waiting ---- */
+
+/*
+ * Each function that can wait takes a ferry_request last. With NULL it returns when the operation has
+ * ended. Otherwise it does not wait, and either
+ *   - returns the outcome, with the outputs set and a handle of 0, or
+ *   - returns FERRY_PENDING, with a handle that must be released. The request, the outputs and the
+ *     data buffer are then ferry's until the operation has ended. Other arguments have been copied.
+ */
+typedef struct ferry_request {
+	ferry_handle handle;
+	/* FERRY_PENDING, and then the outcome. Poll it with __atomic_load_n and __ATOMIC_ACQUIRE. */
+	ferry_status status;
+	int32_t reserved;
+} ferry_request;
+
+#define FERRY_FOREVER (-1)
+
+/* Returns the outcome of a request, or FERRY_PENDING after the timeout. */
+ferry_status ferry_wait(ferry_handle request, int64_t timeout_ns);
+
+/* Ends a request, and returns its outcome: FERRY_ERR_CANCELLED, unless it had ended otherwise. */
+ferry_status ferry_cancel(ferry_handle request);
+
+/* Makes a queue of ended requests. Its descriptor is readable while it has any. Poll that, and neither read nor close it. */
+ferry_status ferry_events_new(ferry_events *events, int *descriptor);
+
+/* Puts a request into the queue once it has ended. */
+ferry_status ferry_events_add(ferry_events events, ferry_handle request);
+
+/* Takes a request from the queue, or gives FERRY_ERR_WOULD_BLOCK. */
+ferry_status ferry_events_next(ferry_events events, ferry_handle *request);
+
+/* ---- Agents and peers ---- */
+
+/* A setting that is NULL or 0 comes from its variable, and otherwise has the default of Go's Config. */
+typedef struct ferry_config {
+	const char *name;
+	const char *listen;      /* FERRY_LISTEN, such as ":7400"; by default this host only */
+	const char *secret;      /* FERRY_SECRET */
+	const char *transports;  /* FERRY_TRANSPORTS, such as "shm,tcp" */
+	const char *log_level;   /* FERRY_LOG: "debug", "info", "warn" or "error", to standard error */
+	const char *metrics;     /* FERRY_METRICS: an address at which Prometheus can scrape /metrics */
+	int64_t peer_timeout_ns; /* FERRY_PEER_TIMEOUT */
+	int64_t copy_threads;    /* FERRY_COPY_THREADS */
+	uint64_t reserved[16];
+} ferry_config;
+
+/* config may be NULL. */
+ferry_status ferry_agent_new(const ferry_config *config, ferry_agent *agent);
+
+/* Ends the agent's operations and revokes its regions. Cancelling ends only the wait. */
+ferry_status ferry_agent_close(ferry_agent agent, ferry_request *request);
+
+ferry_status ferry_agent_ticket(ferry_agent agent, char **ticket);
+
+/* Gives the agent's counters as JSON, in the form of Go's Metrics. */
+ferry_status ferry_agent_metrics(ferry_agent agent, char **json);
+
+ferry_status ferry_name(ferry_handle agent_or_peer, char **name);
+
+/*
+ * A session has one handle, whichever call gives it, and that needs no release. From a minute after
+ * the session's end, every use of it gives FERRY_ERR_PEER_LOST.
+ */
+ferry_status ferry_connect(ferry_agent agent, const char *ticket_or_host_port, ferry_peer *peer, ferry_request *request);
+
+/* Finds the newest live peer of a name. With NULL it gives the agent itself, for local copies and storage. */
+ferry_status ferry_find_peer(ferry_agent agent, const char *name, ferry_peer *peer);
+
+/* Is FERRY_OK while the session lives, and then says why it ended. */
+ferry_status ferry_peer_check(ferry_peer peer);
+
+/* Ends with the session, and with its error. */
+ferry_status ferry_peer_await_end(ferry_peer peer, ferry_request *request);
+
+/* Sends what is queued and ends the session. Cancelling ends only the wait. */
+ferry_status ferry_peer_close(ferry_peer peer, ferry_request *request);
+
+/* Ends once every earlier WRITE has landed or never will, and every earlier message is queued at the peer. */
+ferry_status ferry_flush(ferry_peer peer, ferry_request *request);
+
+/* ---- Keys ---- */
+
+/* The first length bytes are the form that Go and Python store and send. All zeros name no region. */
+typedef struct ferry_key {
+	uint8_t length;
+	uint8_t bytes[63];
+} ferry_key;
+
+enum { FERRY_LOCAL_READ = 1, FERRY_LOCAL_WRITE = 2, FERRY_REMOTE_READ = 4, FERRY_REMOTE_WRITE = 8 };
+
+ferry_status ferry_key_describe(const ferry_key *key, int64_t *size, uint32_t *prot);
+
+/* Gives -1, 0 or 1, in a total order. Keys that give 0 are interchangeable. */
+ferry_status ferry_key_compare(const ferry_key *a, const ferry_key *b, int *order);
+
+ferry_status ferry_key_to_text(const ferry_key *key, char **text);
+ferry_status ferry_key_from_text(const char *text, ferry_key *key);
+
+/* Gives the key of a peer's named region. */
+ferry_status ferry_lookup(ferry_peer peer, const char *name, ferry_key *key, ferry_request *request);
+
+/* ---- Regions ---- */
+
+/* As in Go's RegionOptions and docs/memory.md. */
+enum {
+	FERRY_SYMMETRIC = 1,
+	FERRY_FIXED = 2,
+	FERRY_LAZY = 4,
+	FERRY_PREFAULT = 8,
+	FERRY_LOCK = 16,
+	FERRY_HUGE_NEVER = 32,
+	FERRY_HUGE_REQUIRE = 64
+};
+
+/* Wherever options are taken, NULL means the defaults. */
+typedef struct ferry_region_options {
+	const char *name; /* publishes the key, for ferry_lookup */
+	void *address;    /* where ferry_alloc should put the memory */
+	uint32_t prot;    /* 0 means all four rights */
+	uint32_t flags;
+	uint64_t reserved[8];
+} ferry_region_options;
+
+/* Makes zeroed memory that peers on this host can map, which is the fastest. Only ferry_release unmaps it. */
+ferry_status ferry_alloc(ferry_agent agent, int64_t size, const ferry_region_options *options, ferry_region *region, void **memory);
+
+/* The memory must stay valid until the region has been revoked or released, or its agent closed, with FERRY_OK. */
+ferry_status ferry_register(ferry_agent agent, void *memory, int64_t size, const ferry_region_options *options, ferry_region *region);
+
+ferry_status ferry_region_key(ferry_region region, ferry_key *key);
+
+/*
+ * Ends the operations on a region. After FERRY_OK nothing touches its memory. If a stopped peer holds it
+ * past the peer timeout the outcome is FERRY_ERR_BUSY: call it again later. Cancelling ends only the wait.
+ */
+ferry_status ferry_region_revoke(ferry_region region, ferry_request *request);
+
+/* ---- Storage ---- */
+
+/* As in docs/files.md and docs/objects.md. The last is for objects, and the others are for files. */
+enum { FERRY_CREATE = 1, FERRY_DIRECT = 2, FERRY_NO_IO_URING = 4, FERRY_DURABLE = 8, FERRY_ANY_LENGTH = 16 };
+
+typedef struct ferry_store_options {
+	ferry_region_options region;
+	int64_t size; /* the limit on offsets; 0 means the present size */
+	uint32_t flags;
+	int32_t depth;
+	uint64_t reserved[8];
+} ferry_store_options;
+
+ferry_status ferry_file_open(ferry_agent agent, const char *path, const ferry_store_options *options, ferry_region *region);
+
+/* The region has a copy of the descriptor until it is released. */
+ferry_status ferry_file_adopt(ferry_agent agent, int descriptor, const ferry_store_options *options, ferry_region *region);
+
+/* Takes s3://bucket or s3://bucket/prefix, and the usual AWS variables. */
+ferry_status ferry_bucket_open(const char *url, ferry_bucket *bucket, ferry_request *request);
+
+ferry_status ferry_object_open(ferry_agent agent, ferry_bucket bucket, const char *key, const ferry_store_options *options,
+                               ferry_region *region, ferry_request *request);
+
+/* Gives the sizes of a bucket's objects, or of files if bucket is 0. A missing one has -1. */
+ferry_status ferry_stat(ferry_bucket bucket, const char *const *names, size_t count, int64_t *sizes, ferry_request *request);
+
+/* ---- Transfers ---- */
+
+/* With a stride of 0 one block, and otherwise count blocks whose starts lie stride apart. */
+typedef struct ferry_span {
+	int64_t key; /* an index into the keys; an empty block needs none */
+	int64_t offset, length, stride, count;
+} ferry_span;
+
+/* Numbers the blocks of the spans, from 0. A list belongs to no agent. */
+ferry_status ferry_list_new(const ferry_key *keys, size_t key_count, const ferry_span *spans, size_t span_count, ferry_list *list);
+
+/* Checks that a peer holds a list's keys, and takes the cost of first use off the first transfer. */
+ferry_status ferry_prepare(ferry_peer peer, ferry_list list, ferry_request *request);
+
+typedef struct ferry_blocks {
+	ferry_list list;
+	size_t index_size; /* 4 for int32_t, 8 for int64_t, or 0 for all of the list's blocks */
+	const void *index;
+	size_t count;
+} ferry_blocks;
+
+enum { FERRY_READ = 1, FERRY_WRITE = 2 };
+
+/* Blocks pair up in order, so their counts and lengths must match. The indices are copied. */
+ferry_status ferry_transfer_new(ferry_peer peer, int op, const ferry_blocks *local, const ferry_blocks *remote, ferry_transfer *transfer);
+
+/*
+ * Runs a transfer, one run at a time. Unless it is empty, the peer gets the notification once all the
+ * data is applied. Releasing the transfer or its lists doesn't disturb a run.
+ */
+ferry_status ferry_post(ferry_transfer transfer, const void *notification, size_t length, ferry_request *request);
+
+typedef struct ferry_stats {
+	int64_t bytes, total, elapsed_ns; /* of the latest run */
+	int64_t estimate_ns, margin_ns;   /* of the next */
+	char route[64];
+	uint64_t reserved[8];
+} ferry_stats;
+
+/* rejected may be NULL. It gets a line of "route: reason" for each route that is not taken. */
+ferry_status ferry_transfer_stats(ferry_transfer transfer, ferry_stats *stats, char **rejected);
+
+/* ---- Notifications ---- */
+
+typedef struct ferry_notification {
+	ferry_peer from;
+	void *data; /* for ferry_free */
+	size_t length;
+} ferry_notification;
+
+ferry_status ferry_notify(ferry_peer peer, const void *data, size_t length, ferry_request *request);
+ferry_status ferry_next_notification(ferry_agent agent, ferry_notification *notification, ferry_request *request);
+
+/* Gives one that has arrived, or FERRY_ERR_WOULD_BLOCK. */
+ferry_status ferry_try_notification(ferry_agent agent, ferry_notification *notification);
+
+/* ---- Tagged messages ---- */
+
+/* A message with the tag s matches when ((s ^ tag) & mask) == 0. */
+#define FERRY_EXACT UINT64_MAX
+
+typedef struct ferry_message_info {
+	ferry_peer from;
+	uint64_t tag;
+	size_t length; /* as sent */
+} ferry_message_info;
+
+enum { FERRY_SYNC = 1 /* end only once a receive has taken the message */ };
+
+/* Ends when data may be reused. Flush or close before the process exits. */
+ferry_status ferry_send(ferry_peer peer, uint64_t tag, const void *data, size_t length, uint32_t flags, ferry_request *request);
+
+/*
+ * An agent receives from any peer. FERRY_ERR_TRUNCATED fills the buffer and sets info too. No other
+ * error consumes a message, so a cancelled receive loses none.
+ */
+ferry_status ferry_recv(ferry_handle agent_or_peer, uint64_t tag, uint64_t mask, void *buffer, size_t capacity,
+                        ferry_message_info *info, ferry_request *request);
+
+/* Is ferry_recv if that needs no wait, and otherwise gives FERRY_ERR_WOULD_BLOCK. */
+ferry_status ferry_try_recv(ferry_handle agent_or_peer, uint64_t tag, uint64_t mask, void *buffer, size_t capacity, ferry_message_info *info);
+
+/* Describes the message that ferry_recv would take, and leaves it. */
+ferry_status ferry_probe(ferry_handle agent_or_peer, uint64_t tag, uint64_t mask, ferry_message_info *info, ferry_request *request);
+
+/* ---- Atomics ---- */
+
+enum { FERRY_ADD = 1, FERRY_AND, FERRY_OR, FERRY_XOR, FERRY_SWAP, FERRY_COMPARE_AND_SWAP };
+
+/* Changes an aligned word of 32 or 64 bits, and gives what it held. Only FERRY_COMPARE_AND_SWAP reads expected. */
+ferry_status ferry_atomic(ferry_peer peer, int op, int bits, const ferry_key *key, int64_t offset, uint64_t operand, uint64_t expected,
+                          uint64_t *old, ferry_request *request);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

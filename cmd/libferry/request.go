@@ -1,0 +1,134 @@
+//go:build linux
+
+package main
+
+// #include "private.h"
+import "C"
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+	"unsafe"
+)
+
+// A request is an operation that goes on in a goroutine.
+type request struct {
+	cancel context.CancelFunc
+	// ended closes once outcome is set, and the caller's memory is touched no more.
+	ended   chan struct{}
+	outcome error
+	// mu is held from the change of the caller's status until the followers have been told, so that
+	// ferry_wait never lags behind that status.
+	mu        sync.Mutex
+	followers []func()
+	over      bool
+}
+
+// An operation does what needs no wait. Unless that was all, it returns the rest.
+type operation func(ctx context.Context) (rest func() error, err error)
+
+// begin is guard for an entry point that can wait.
+func begin(out *C.ferry_request, op operation) C.ferry_status {
+	status := guard(func() error {
+		if out != nil {
+			return start(out, op)
+		}
+		rest, err := op(context.Background())
+		if rest == nil {
+			return err
+		}
+		return rest()
+	})
+	if out != nil && status != C.FERRY_PENDING && contain(func() error { out.handle, out.status = 0, status; return nil }) != nil {
+		return C.FERRY_ERR_INVALID
+	}
+	return status
+}
+
+func start(out *C.ferry_request, op operation) error {
+	out.handle, out.status = 0, C.FERRY_PENDING
+	ctx, cancel := context.WithCancel(context.Background())
+	rest, err := op(ctx)
+	if rest == nil {
+		cancel()
+		return err
+	}
+	r := &request{cancel: cancel, ended: make(chan struct{})}
+	out.handle = newHandle(r)
+	go func() {
+		defer cancel()
+		r.outcome = contain(rest)
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		atomic.StoreInt32((*int32)(unsafe.Pointer(&out.status)), int32(statusOf(r.outcome)))
+		r.over = true
+		close(r.ended)
+		for _, follow := range r.followers {
+			follow()
+		}
+	}()
+	return errPending
+}
+
+// abandonable is for work that takes no context, and touches no memory of the caller's.
+func abandonable(ctx context.Context, work func() error) (func() error, error) {
+	outcome := make(chan error, 1)
+	go func() { outcome <- contain(work) }()
+	return func() error {
+		select {
+		case err := <-outcome:
+			return err
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}, nil
+}
+
+func (r *request) afterEnd(follow func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.over {
+		follow()
+	} else {
+		r.followers = append(r.followers, follow)
+	}
+}
+
+// Close cancels the request and waits.
+func (r *request) Close() error {
+	r.cancel()
+	<-r.ended
+	return nil
+}
+
+//export ferry_go_wait
+func ferry_go_wait(h C.ferry_handle, timeout C.int64_t) C.ferry_status {
+	return guard(func() error {
+		r := get[*request](h, "request")
+		var expired <-chan time.Time
+		if timeout >= 0 {
+			expired = time.After(time.Duration(timeout))
+		}
+		select {
+		case <-r.ended:
+		case <-expired:
+		}
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if !r.over {
+			return errPending
+		}
+		return r.outcome
+	})
+}
+
+//export ferry_go_cancel
+func ferry_go_cancel(h C.ferry_handle) C.ferry_status {
+	return guard(func() error {
+		r := get[*request](h, "request")
+		r.Close()
+		return r.outcome
+	})
+}

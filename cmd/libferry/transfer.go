@@ -1,0 +1,131 @@
+//go:build linux
+
+package main
+
+// #include "private.h"
+import "C"
+
+import (
+	"context"
+	"strings"
+	"sync"
+	"unsafe"
+
+	"github.com/ferry/ferry"
+	"github.com/ferry/ferry/internal/plan"
+)
+
+//export ferry_go_list_new
+func ferry_go_list_new(keys *C.ferry_key, keyCount C.size_t, spans *C.ferry_span, spanCount C.size_t, out *C.ferry_list) C.ferry_status {
+	return guard(func() error {
+		if need(out, "list"); spanCount > plan.MaxSpans {
+			refuse(ferry.ErrLimit, "%d spans, and a list holds at most %d", uint64(spanCount), plan.MaxSpans)
+		}
+		var parsed []ferry.Key
+		for _, key := range array(keys, keyCount, "keys") {
+			parsed = append(parsed, keyOf(&key))
+		}
+		all := make([]ferry.Span, spanCount)
+		for i, s := range array(spans, spanCount, "spans") {
+			all[i] = ferry.Span{Offset: int64(s.offset), Len: int64(s.length), Stride: int64(s.stride), Count: int64(s.count)}
+			if uint64(s.key) < uint64(len(parsed)) {
+				all[i].Key = parsed[s.key]
+			} else if s.length != 0 {
+				refuse(ferry.ErrOutOfRange, "span %d has key number %d, and there are %d", i, int64(s.key), len(parsed))
+			}
+		}
+		list, err := ferry.NewList(all...)
+		return give(out, list, err)
+	})
+}
+
+//export ferry_go_prepare
+func ferry_go_prepare(h C.ferry_peer, list C.ferry_list, r *C.ferry_request) C.ferry_status {
+	return begin(r, func(ctx context.Context) (func() error, error) {
+		p, list := peerOf(h), get[*ferry.List](list, "list")
+		return func() error { return p.Prepare(ctx, list) }, nil
+	})
+}
+
+func blocksOf(b *C.ferry_blocks, name string) ferry.Blocks {
+	list := get[*ferry.List](need(b, name).list, name+" list")
+	switch uintptr(b.index_size) {
+	case 0:
+		return list.All()
+	case 4:
+		return list.Pick32(array((*int32)(b.index), b.count, "the index"))
+	case unsafe.Sizeof(int(0)):
+		return list.Pick(array((*int)(b.index), b.count, "the index"))
+	}
+	refuse(ferry.ErrInvalid, "an index_size of %d", uint64(b.index_size))
+	return ferry.Blocks{}
+}
+
+func opOf(op C.int) ferry.Op {
+	if op != C.FERRY_READ && op != C.FERRY_WRITE {
+		refuse(ferry.ErrInvalid, "%d is neither FERRY_READ nor FERRY_WRITE", int(op))
+	}
+	return ferry.Op(op)
+}
+
+type transfer struct {
+	*ferry.Transfer
+	// running is held from a run's notification until its outcome has been read.
+	running sync.Mutex
+}
+
+//export ferry_go_transfer_new
+func ferry_go_transfer_new(h C.ferry_peer, op C.int, local, remote *C.ferry_blocks, out *C.ferry_transfer) C.ferry_status {
+	return guard(func() error {
+		need(out, "transfer")
+		t, err := peerOf(h).NewTransfer(ferry.Request{Op: opOf(op), Local: blocksOf(local, "local"), Remote: blocksOf(remote, "remote")})
+		return give(out, &transfer{Transfer: t}, err)
+	})
+}
+
+//export ferry_go_post
+func ferry_go_post(h C.ferry_transfer, notification unsafe.Pointer, length C.size_t, r *C.ferry_request) C.ferry_status {
+	return begin(r, func(ctx context.Context) (rest func() error, err error) {
+		t, notification := get[*transfer](h, "transfer"), buffer(notification, length, "the notification")
+		if !t.running.TryLock() {
+			refuse(ferry.ErrBusy, "the transfer is already running")
+		}
+		defer func() {
+			if rest == nil {
+				t.running.Unlock()
+			}
+		}()
+		t.SetNotify(notification)
+		if err := t.Post(ctx); err != nil {
+			return nil, err
+		}
+		if ended, err := t.Poll(); ended {
+			return nil, err
+		}
+		return func() error {
+			defer t.running.Unlock()
+			return t.Wait()
+		}, nil
+	})
+}
+
+//export ferry_go_transfer_stats
+func ferry_go_transfer_stats(h C.ferry_transfer, out *C.ferry_stats, rejected **C.char) C.ferry_status {
+	return guard(func() error {
+		t := get[*transfer](h, "transfer")
+		s, e := t.Stats(), t.Estimate()
+		*need(out, "stats") = C.ferry_stats{
+			bytes: C.int64_t(s.Bytes), total: C.int64_t(s.Total), elapsed_ns: C.int64_t(s.Elapsed),
+			estimate_ns: C.int64_t(e.Duration), margin_ns: C.int64_t(e.Margin),
+		}
+		copy(unsafe.Slice((*byte)(unsafe.Pointer(&out.route)), len(out.route)-1), s.Route)
+		if rejected == nil {
+			return nil
+		}
+		var lines strings.Builder
+		for _, r := range s.Rejected {
+			lines.WriteString(r.Route + ": " + r.Reason + "\n")
+		}
+		return giveText(rejected, lines.String())
+	})
+}
