@@ -1,0 +1,199 @@
+"""Agents own regions and talk to peers."""
+
+from __future__ import annotations
+
+import ctypes
+import json
+import os
+import threading
+import weakref
+from collections.abc import Iterable
+from typing import IO, TYPE_CHECKING, Any
+
+from ferry import _structs
+from ferry._buffers import memory_of
+from ferry._errors import InvalidError, NotFoundError
+from ferry._key import Prot
+from ferry._library import WOULD_BLOCK, Handle, ask_text, check, library, signed, text
+from ferry._lifetime import Lifetime
+from ferry._peer import Notification, Peer
+from ferry._receiver import Receiver
+from ferry._region import Region, RegionOptions, mapped, options_struct
+from ferry._request import Request
+from ferry._storage import Bucket
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+_CREATE, _DIRECT, _NO_IO_URING, _DURABLE, _ANY_LENGTH = 1, 2, 4, 8, 16
+
+
+class _Arrival(_structs.Notification):
+    def __del__(self) -> None:
+        if self.data:
+            library().ferry_free(self.data)
+
+
+class Agent(Receiver):
+    """A setting that is left out comes from its FERRY_ variable. By default it accepts from this host only.
+
+    It is closed when it is dropped, with its peers, regions and requests, and at exit.
+    """
+
+    def __init__(
+        self,
+        name: str = "",
+        *,
+        listen: str = "",
+        secret: str = "",
+        transports: str | Iterable[str] = "",
+        peer_timeout: float = 0,
+        copy_threads: int = 0,
+        log_level: str = "",
+        metrics: str = "",
+    ) -> None:
+        routes = transports if isinstance(transports, str) else ",".join(transports)
+        config = _structs.Config(*map(text, (name, listen, secret, routes, log_level, metrics)))
+        config.peer_timeout_ns = signed(int(peer_timeout * 1e9), "peer_timeout")
+        config.copy_threads = signed(copy_threads, "copy_threads")
+        self._lifetime = Lifetime()
+        self._peers: weakref.WeakValueDictionary[int, Peer] = weakref.WeakValueDictionary()
+        self._peers_lock = threading.RLock()
+        check(library().ferry_agent_new(ctypes.byref(config), ctypes.byref(self._lifetime.handle)))
+        self._lifetime.follow(self)
+        self.name = ask_text(library().ferry_name, self._handle)
+        self.ticket = ask_text(library().ferry_agent_ticket, self._handle)
+        """What others connect with. It holds the secret if the agent made that up."""
+
+    @property
+    def _handle(self) -> int:
+        return self._lifetime.handle.value
+
+    def _peer_with(self, handle: int) -> Peer:
+        with self._peers_lock:
+            return self._peers.get(handle) or self._peers.setdefault(handle, Peer(self, handle))
+
+    def __repr__(self) -> str:
+        return f"<ferry.Agent {self.name!r}>"
+
+    def start_connect(self, ticket: str) -> Request[Peer]:
+        peer = ctypes.c_uint64()
+        request = Request(self, lambda: self._peer_with(peer.value), peer)
+        return request._start(library().ferry_connect, self._handle, text(ticket), ctypes.byref(peer))
+
+    def connect(self, ticket: str, timeout: float | None = None) -> Peer:
+        """Gives the session with the agent at a ticket or, with a shared secret, at a host:port."""
+        return self.start_connect(ticket).wait(timeout)
+
+    def _find(self, name: bytes | None) -> Peer:
+        peer = ctypes.c_uint64()
+        check(library().ferry_find_peer(self._handle, name, ctypes.byref(peer)))
+        return self._peer_with(peer.value)
+
+    def peer(self, name: str) -> Peer | None:
+        """Gives the newest live peer of that name, whichever side dialled."""
+        try:
+            return self._find(text(name))
+        except NotFoundError:
+            return None
+
+    @property
+    def itself(self) -> Peer:
+        """The agent as its own peer, for local copies and storage."""
+        return self._find(None)
+
+    def alloc(self, size: int, **options: Unpack[RegionOptions]) -> Region:
+        """Makes zeroed memory that peers on this host can map, which is the fastest kind."""
+        handle, address, struct = Handle(), ctypes.c_void_p(), options_struct(options)
+        outputs = ctypes.byref(handle), ctypes.byref(address)
+        check(library().ferry_alloc(self._handle, signed(size, "size"), ctypes.byref(struct), *outputs))
+        return Region(self, handle, mapped(handle, address.value, size))
+
+    def register(self, buffer: Any, **options: Unpack[RegionOptions]) -> Region:
+        """Makes a region of any contiguous buffer, array or tensor. A read-only one gets only the rights to read."""
+        memory = memory_of(buffer)
+        if not memory.writable and options.setdefault("prot", Prot.READ_ONLY) & ~Prot.READ_ONLY:
+            raise InvalidError("ferry: the buffer is read-only, and prot has a right to write")
+        handle, struct = Handle(keep=memory), options_struct(options)
+        check(library().ferry_register(self._handle, memory.address, memory.size, ctypes.byref(struct), ctypes.byref(handle)))
+        return Region(self, handle)
+
+    def open_file(
+        self,
+        file: str | os.PathLike[str] | int | IO[bytes],
+        *,
+        size: int = 0,
+        create: bool = False,
+        direct: bool = False,
+        io_uring: bool = True,
+        durable: bool = False,
+        depth: int = 0,
+        **options: Unpack[RegionOptions],
+    ) -> Region:
+        """Makes a region of a path, a descriptor or an open file. docs/files.md has the options."""
+        flags = _CREATE * create | _DIRECT * direct | _NO_IO_URING * (not io_uring) | _DURABLE * durable
+        handle, struct = Handle(), _store_options(options, size, flags, depth)
+        if isinstance(file, str | os.PathLike):
+            status = library().ferry_file_open(self._handle, text(file), ctypes.byref(struct), ctypes.byref(handle))
+        else:
+            descriptor = signed(file if isinstance(file, int) else file.fileno(), "descriptor", 32)
+            status = library().ferry_file_adopt(self._handle, descriptor, ctypes.byref(struct), ctypes.byref(handle))
+        check(status)
+        return Region(self, handle)
+
+    def open_object(
+        self,
+        bucket: Bucket,
+        key: str,
+        *,
+        size: int = 0,
+        any_length: bool = False,
+        depth: int = 0,
+        timeout: float | None = None,
+        **options: Unpack[RegionOptions],
+    ) -> Region:
+        """Makes a region of an object. With a size it waits for nothing. docs/objects.md has the options."""
+        handle, struct = Handle(keep=bucket), _store_options(options, size, _ANY_LENGTH * any_length, depth)
+        arguments = self._handle, bucket._open(), text(key), ctypes.byref(struct), ctypes.byref(handle)
+        Request[None](self, memory=handle)._start(library().ferry_object_open, *arguments).wait(timeout)
+        return Region(self, handle)
+
+    def _notification(self, arrival: _Arrival) -> Notification:
+        return Notification(self._peer_with(arrival.sender), ctypes.string_at(arrival.data, arrival.length))
+
+    def start_next_notification(self) -> Request[Notification]:
+        arrival = _Arrival()
+        request = Request(self, lambda: self._notification(arrival), arrival)
+        return request._start(library().ferry_next_notification, self._handle, ctypes.byref(arrival))
+
+    def next_notification(self, timeout: float | None = None) -> Notification:
+        return self.start_next_notification().wait(timeout)
+
+    def try_notification(self) -> Notification | None:
+        arrival = _Arrival()
+        status = library().ferry_try_notification(self._handle, ctypes.byref(arrival))
+        if status == WOULD_BLOCK:
+            return None
+        check(status)
+        return self._notification(arrival)
+
+    def metrics(self) -> dict[str, Any]:
+        """Gives the counters of docs/metrics.md, in the form of Go's Metrics."""
+        return dict(json.loads(ask_text(library().ferry_agent_metrics, self._handle)))
+
+    def start_close(self) -> Request[None]:
+        return self._lifetime.start_close()
+
+    def close(self, timeout: float | None = None) -> None:
+        """Sends what is queued, ends the operations and revokes the regions. After an error the buffers stay alive."""
+        self.start_close().wait(timeout)
+
+    def __enter__(self) -> Agent:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _store_options(region: RegionOptions, size: int, flags: int, depth: int) -> _structs.StoreOptions:
+    return _structs.StoreOptions(options_struct(region), signed(size, "size"), flags, signed(depth, "depth", 32))

@@ -1,0 +1,156 @@
+"""Loads libferry on first use, so that a process can import ferry and then fork. Every call releases the GIL."""
+
+import ctypes
+import functools
+import operator
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from ferry._errors import BY_STATUS, Error, InvalidError, OutOfRangeError
+
+PENDING, WOULD_BLOCK, CANCELLED, FORKED = 1, -13, -14, -15
+
+_TYPES = {"p": ctypes.c_void_p, "u": ctypes.c_uint64, "l": ctypes.c_int64, "i": ctypes.c_int}
+
+# A letter of _TYPES for each parameter. Handles and sizes are u.
+SIGNATURES = {
+    "release": "u",
+    "wait": "ul",
+    "cancel": "u",
+    "events_new": "pp",
+    "events_add": "uu",
+    "events_next": "up",
+    "agent_new": "pp",
+    "agent_close": "up",
+    "agent_ticket": "up",
+    "agent_metrics": "up",
+    "name": "up",
+    "connect": "uppp",
+    "find_peer": "upp",
+    "peer_check": "u",
+    "peer_await_end": "up",
+    "peer_close": "up",
+    "flush": "up",
+    "key_describe": "ppp",
+    "key_compare": "ppp",
+    "key_to_text": "pp",
+    "key_from_text": "pp",
+    "lookup": "uppp",
+    "alloc": "ulppp",
+    "register": "uplpp",
+    "region_key": "up",
+    "region_revoke": "up",
+    "file_open": "uppp",
+    "file_adopt": "uipp",
+    "bucket_open": "ppp",
+    "object_open": "uupppp",
+    "stat": "upupp",
+    "list_new": "pupup",
+    "prepare": "uup",
+    "transfer_new": "uippp",
+    "post": "upup",
+    "transfer_stats": "upp",
+    "notify": "upup",
+    "next_notification": "upp",
+    "try_notification": "up",
+    "send": "uupuip",
+    "recv": "uuupupp",
+    "try_recv": "uuupup",
+    "probe": "uuupp",
+    "atomic": "uiipluupp",
+    "private_nixl_new": "pppp",
+    "private_nixl_call": "upp",
+    "private_nixl_prepare": "upipuuip",
+    "private_nixl_transfer": "ipppupp",
+    "private_nixl_post": "upu",
+}
+
+# What reads a status word without calling the library must look here, since no word changes in a child.
+forked = False
+
+
+def _note_fork() -> None:
+    global forked
+    forked = True
+
+
+@functools.cache
+def library() -> ctypes.CDLL:
+    loaded = ctypes.CDLL(str(Path(__file__).with_name("libferry.so")))
+    for name, signature in SIGNATURES.items():
+        getattr(loaded, "ferry_" + name).argtypes = [_TYPES[letter] for letter in signature]
+    loaded.ferry_error_message.restype = ctypes.c_char_p
+    loaded.ferry_free.argtypes, loaded.ferry_free.restype = [ctypes.c_void_p], None
+    os.register_at_fork(after_in_child=_note_fork)
+    return loaded
+
+
+def last_message() -> str:
+    return str(library().ferry_error_message(), errors="replace")
+
+
+def error(status: int) -> Error:
+    return BY_STATUS.get(status, Error)(last_message())
+
+
+def check(status: int) -> int:
+    if status < 0:
+        raise error(status)
+    return status
+
+
+def take_text(pointer: ctypes.c_char_p) -> str:
+    text = str(pointer.value or b"", errors="replace")
+    library().ferry_free(pointer)
+    return text
+
+
+def ask_text(function: Callable[..., int], *args: Any) -> str:
+    out = ctypes.c_char_p()
+    check(function(*args, ctypes.byref(out)))
+    return take_text(out)
+
+
+def text(value: str | bytes | os.PathLike[str]) -> bytes:
+    encoded = os.fsencode(value)
+    if b"\0" in encoded:
+        raise InvalidError("ferry: a name, path or setting can't have a zero byte")
+    return encoded
+
+
+def signed(value: int, name: str, bits: int = 64) -> int:
+    """ctypes would drop the high bits in silence."""
+    value = operator.index(value)
+    if not -(1 << bits - 1) <= value < 1 << bits - 1:
+        raise OutOfRangeError(f"ferry: {name} {value} doesn't fit {bits} bits")
+    return value
+
+
+def unsigned(value: int, name: str, bits: int = 64) -> int:
+    """Takes a negative number in two's complement."""
+    value = operator.index(value)
+    if not -(1 << bits - 1) <= value < 1 << bits:
+        raise OutOfRangeError(f"ferry: {name} {value} doesn't fit {bits} bits")
+    return value & (1 << bits) - 1
+
+
+def leak(memory: object) -> None:
+    """Keeps memory that may still be touched, even while the interpreter takes its modules apart."""
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(memory))
+
+
+class Handle(ctypes.c_uint64):
+    """The output of a call that makes a handle. It is released when it is dropped."""
+
+    def __init__(self, keep: object = None) -> None:
+        self._release = library().ferry_release
+        self.keep = keep
+
+    def release(self) -> int:
+        value, self.value = self.value, 0
+        return int(self._release(value)) if value else 0
+
+    def __del__(self) -> None:
+        self.release()

@@ -1,0 +1,69 @@
+"""Closes agents that are dropped or left at exit, before the memory that peers can reach is freed."""
+
+import atexit
+import contextlib
+import functools
+import time
+import weakref
+from collections.abc import Iterable
+from typing import Any
+
+from ferry._errors import ClosedError, Error
+from ferry._library import Handle, leak, library
+from ferry._request import Request, orphans
+
+# How long a close that nobody asked for waits for stopped peers.
+_PATIENCE = 1.0
+
+_open: set["Lifetime"] = set()
+
+
+class Lifetime:
+    """An agent's handle, and the memory that must outlast it."""
+
+    def __init__(self) -> None:
+        self._handle = Handle()
+        self.memory: dict[Any, Any] = {}
+        self._closed = False
+
+    @property
+    def handle(self) -> Handle:
+        if self._closed:
+            raise ClosedError("ferry: the agent is closed")
+        return self._handle
+
+    def follow(self, owner: object) -> None:
+        weakref.finalize(owner, _abandon, [self]).atexit = False
+        _open.add(self)
+        _close_at_exit()
+
+    def start_close(self) -> Request[None]:
+        request: Request[None] = Request(self, self._forget)
+        return request if self._closed else request._start(library().ferry_agent_close, self._handle)
+
+    def _forget(self) -> None:
+        self._closed = True
+        _open.discard(self)
+        self._handle.release()
+        self.memory.clear()
+        orphans.sweep()
+
+
+def _abandon(lifetimes: Iterable[Lifetime]) -> None:
+    deadline, lifetimes, closing = time.monotonic() + _PATIENCE, list(lifetimes), []
+    try:
+        for lifetime in lifetimes:
+            with contextlib.suppress(Error):
+                closing.append(lifetime.start_close())
+        for request in closing:
+            with contextlib.suppress(Error):
+                request.wait(deadline - time.monotonic())
+    finally:
+        for lifetime in _open.intersection(lifetimes):
+            leak(lifetime)
+            _open.discard(lifetime)
+
+
+@functools.cache
+def _close_at_exit() -> None:
+    atexit.register(_abandon, _open)

@@ -1,0 +1,97 @@
+"""Memory and storage that transfers can use."""
+
+from __future__ import annotations
+
+import ctypes
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
+
+from ferry import _structs
+from ferry._errors import ClosedError, InvalidError
+from ferry._key import Key, Prot, form_of
+from ferry._library import Handle, check, library, text, unsigned
+from ferry._request import Request
+
+if TYPE_CHECKING:
+    from ferry._agent import Agent
+
+
+class RegionOptions(TypedDict, total=False):
+    """As in Go's RegionOptions. docs/memory.md covers those after the third."""
+
+    name: str
+    prot: Prot
+    symmetric: bool
+    address: int
+    fixed: bool
+    lazy: bool
+    prefault: bool
+    lock: bool
+    huge: Literal["auto", "never", "require"]
+
+
+_FLAGS = {"symmetric": 1, "fixed": 2, "lazy": 4, "prefault": 8, "lock": 16}
+_HUGE = {"auto": 0, "never": 32, "require": 64}
+
+
+def options_struct(options: RegionOptions) -> _structs.RegionOptions:
+    if unknown := options.keys() - RegionOptions.__optional_keys__:
+        raise TypeError(f"ferry: a region has no option {min(unknown)!r}")
+    if (huge := options.get("huge", "auto")) not in _HUGE:
+        raise InvalidError(f"ferry: huge is 'auto', 'never' or 'require', and not {huge!r}")
+    if options.get("prot") == 0:
+        raise InvalidError("ferry: a region needs at least one right")
+    flags = _HUGE[huge] + sum(flag for name, flag in _FLAGS.items() if options.get(name))
+    address, prot = unsigned(options.get("address", 0), "address"), unsigned(options.get("prot", 0), "prot", 32)
+    return _structs.RegionOptions(text(options.get("name", "")), address, prot, flags)
+
+
+def mapped(handle: Handle, address: int | None, size: int) -> memoryview:
+    """The memory is unmapped with the handle, so each view of it keeps that."""
+    if not address:
+        return memoryview(bytearray())
+    mapping: Any = (ctypes.c_uint8 * size).from_address(address)
+    mapping.handle = handle
+    return memoryview(mapping).cast("B")
+
+
+class Region:
+    """Its agent keeps it open, and its buffer alive, until one of the two is closed."""
+
+    def __init__(self, agent: Agent, handle: Handle, memory: object = None) -> None:
+        self._agent, self._number = agent, handle.value
+        agent._lifetime.memory[self._number] = handle, memory
+        key = _structs.Key()
+        check(library().ferry_region_key(handle, ctypes.byref(key)))
+        self.key = Key(form_of(key))
+
+    @property
+    def memory(self) -> memoryview:
+        """The bytes of a region from `alloc`, for `numpy.frombuffer` or `torch.frombuffer`. They stay valid after a close."""
+        if (kept := self._agent._lifetime.memory.get(self._number)) is None:
+            raise ClosedError("ferry: the region is closed")
+        if not isinstance(kept[1], memoryview):
+            raise InvalidError("ferry: only a region from alloc has memory of its own")
+        return kept[1][:]
+
+    def start_close(self) -> Request[None]:
+        memory = self._agent._lifetime.memory
+        kept = memory.get(self._number)
+
+        def forget() -> None:
+            memory.pop(self._number, None)
+
+        request = Request(self, forget, kept)
+        return request._start(library().ferry_region_revoke, kept[0]) if kept else request
+
+    def close(self, timeout: float | None = None) -> None:
+        """Revokes the region. Only a stopped peer makes this wait, and after the peer timeout it raises BusyError.
+
+        After an error the buffer stays alive, so call it again.
+        """
+        self.start_close().wait(timeout)
+
+    def __enter__(self) -> Region:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

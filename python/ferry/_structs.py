@@ -1,0 +1,48 @@
+"""The structs of ferry.h."""
+
+from ctypes import Structure, c_char, c_char_p, c_int32, c_int64, c_size_t, c_uint8, c_uint32, c_uint64, c_void_p
+
+
+class Request(Structure):
+    _fields_ = (("handle", c_uint64), ("status", c_int32), ("reserved", c_int32))
+
+
+class Config(Structure):
+    _fields_ = (
+        *((name, c_char_p) for name in ("name", "listen", "secret", "transports", "log_level", "metrics")),
+        ("peer_timeout_ns", c_int64),
+        ("copy_threads", c_int64),
+        ("reserved", c_uint64 * 16),
+    )
+
+
+class Key(Structure):
+    _fields_ = (("length", c_uint8), ("bytes", c_uint8 * 63))
+
+
+class RegionOptions(Structure):
+    _fields_ = (("name", c_char_p), ("address", c_void_p), ("prot", c_uint32), ("flags", c_uint32), ("reserved", c_uint64 * 8))
+
+
+class StoreOptions(Structure):
+    _fields_ = (("region", RegionOptions), ("size", c_int64), ("flags", c_uint32), ("depth", c_int32), ("reserved", c_uint64 * 8))
+
+
+class Blocks(Structure):
+    _fields_ = (("list", c_uint64), ("index_size", c_size_t), ("index", c_void_p), ("count", c_size_t))
+
+
+class Stats(Structure):
+    _fields_ = (
+        *((name, c_int64) for name in ("bytes", "total", "elapsed_ns", "estimate_ns", "margin_ns")),
+        ("route", c_char * 64),
+        ("reserved", c_uint64 * 8),
+    )
+
+
+class Notification(Structure):
+    _fields_ = (("sender", c_uint64), ("data", c_void_p), ("length", c_size_t))
+
+
+class MessageInfo(Structure):
+    _fields_ = (("sender", c_uint64), ("tag", c_uint64), ("length", c_size_t))

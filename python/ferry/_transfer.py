@@ -1,0 +1,58 @@
+"""Checked requests that can be run again and again."""
+
+from __future__ import annotations
+
+import ctypes
+import dataclasses
+from typing import TYPE_CHECKING
+
+from ferry import _structs
+from ferry._errors import InvalidError
+from ferry._library import Handle, check, library, take_text
+from ferry._list import Side, blocks_of
+from ferry._request import Request
+
+if TYPE_CHECKING:
+    from ferry._peer import Peer
+
+_OPS = {"read": 1, "write": 2}
+
+
+@dataclasses.dataclass(frozen=True)
+class Stats:
+    """Describes the latest run, and estimates the next. Times are in seconds."""
+
+    bytes: int
+    total: int
+    elapsed: float
+    route: str
+    # The reason against each route that some or all of the blocks don't take.
+    rejected: dict[str, str]
+    estimate: float
+    margin: float
+
+
+class Transfer:
+    """Runs one run at a time."""
+
+    def __init__(self, peer: Peer, op: str, local: Side, remote: Side) -> None:
+        if (number := _OPS.get(op.lower())) is None:
+            raise InvalidError(f"ferry: the operation is 'read' or 'write', and not {op!r}")
+        self._peer, self._handle = peer, Handle()
+        sides = blocks_of(local), blocks_of(remote)
+        near, far = (ctypes.byref(side._struct()) for side in sides)
+        check(library().ferry_transfer_new(peer._handle, number, near, far, ctypes.byref(self._handle)))
+
+    def post(self, notify: bytes = b"") -> Request[None]:
+        """Starts a run. The peer gets `notify`, unless that is empty, once all the data is applied."""
+        notify = bytes(memoryview(notify))
+        return Request[None](self)._start(library().ferry_post, self._handle, notify, len(notify))
+
+    def run(self, notify: bytes = b"", timeout: float | None = None) -> None:
+        self.post(notify).wait(timeout)
+
+    def stats(self) -> Stats:
+        s, lines = _structs.Stats(), ctypes.c_char_p()
+        check(library().ferry_transfer_stats(self._handle, ctypes.byref(s), ctypes.byref(lines)))
+        rejected = dict(line.split(": ", 1) for line in take_text(lines).splitlines())
+        return Stats(s.bytes, s.total, s.elapsed_ns / 1e9, s.route.decode(), rejected, s.estimate_ns / 1e9, s.margin_ns / 1e9)

@@ -1,0 +1,37 @@
+"""What NIXL's back ends mean in ferry."""
+
+import functools
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ferry.nixl._enums import DRAM_SEG, FILE_SEG, OBJ_SEG, nixl_mem_t
+from ferry.nixl.logging import get_logger
+
+
+class Plugin(NamedTuple):
+    kinds: tuple[nixl_mem_t, ...]
+    defaults: dict[str, str]
+
+
+PLUGINS = {
+    "OBJ": Plugin((DRAM_SEG, OBJ_SEG), {}),
+    "POSIX": Plugin((DRAM_SEG, FILE_SEG), {}),
+    "UCX": Plugin((DRAM_SEG,), {"device_list": ""}),
+}
+
+# A back end's handle is the same in every agent.
+HANDLES = {name: number for number, name in enumerate(PLUGINS, 1)}
+NAMES = {number: name for name, number in HANDLES.items()}
+
+# What chooses the devices of UCX: the name that NIXL reads, and the one that it lists.
+DEVICE_PARAMETERS = "device_list", "ucx_devices"
+
+
+def note_unused(backend: str, parameters: Iterable[str]) -> None:
+    for parameter in parameters:
+        _note_once(backend, parameter)
+
+
+@functools.cache
+def _note_once(backend: str, parameter: str) -> None:
+    get_logger("ferry").info("ferry has no use for the parameter %r of %s", parameter, backend)

@@ -1,0 +1,108 @@
+/* What only a C caller can do, or do wrong. The Python tests reach the rest of the library. */
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "ferry.h"
+
+#define HOLDS(condition) ((condition) || (printf("line %d: not %s (%s)\n", __LINE__, #condition, ferry_error_message()), exit(1), 0))
+#define OK(call) HOLDS((call) == FERRY_OK)
+#define FAILS(call, status, text) (HOLDS((call) == (status)), HOLDS(strstr(ferry_error_message(), text)))
+
+static ferry_agent agent;
+static ferry_peer self;
+
+static void bad_handles(void) {
+	ferry_region region;
+	ferry_key key;
+	void *memory;
+	OK(ferry_alloc(agent, 8, NULL, &region, &memory));
+	FAILS(ferry_region_key(0, &key), FERRY_ERR_INVALID, "null");
+	FAILS(ferry_region_key(agent, &key), FERRY_ERR_INVALID, "not that of any region");
+	FAILS(ferry_flush(0xdeadbeef1, NULL), FERRY_ERR_INVALID, "never was");
+	FAILS(ferry_release(self), FERRY_ERR_INVALID, "needs no release");
+	OK(ferry_release(region));
+	FAILS(ferry_region_key(region, &key), FERRY_ERR_INVALID, "released");
+	FAILS(ferry_release(region), FERRY_ERR_INVALID, "released");
+	ferry_request request = {.handle = 7};
+	FAILS(ferry_flush(region, &request), FERRY_ERR_INVALID, "released");
+	HOLDS(request.handle == 0 && request.status == FERRY_ERR_INVALID);
+}
+
+static void bad_arguments(void) {
+	ferry_region region;
+	ferry_list list;
+	char byte;
+	int order;
+	FAILS(ferry_agent_new(NULL, NULL), FERRY_ERR_INVALID, "agent is null");
+	FAILS(ferry_register(agent, NULL, 8, NULL, &region), FERRY_ERR_INVALID, "memory is null");
+	FAILS(ferry_register(agent, &byte, -1, NULL, &region), FERRY_ERR_LIMIT, "-1");
+	FAILS(ferry_register(agent, &byte, 1, &(ferry_region_options){.flags = 1 << 20}, &region), FERRY_ERR_INVALID, "flags");
+	FAILS(ferry_register(agent, &byte, 1, &(ferry_region_options){.reserved[7] = 1}, &region), FERRY_ERR_INVALID, "reserved");
+	FAILS(ferry_key_compare(&(ferry_key){.length = 255}, &(ferry_key){0}, &order), FERRY_ERR_INVALID, "key");
+	FAILS(ferry_list_new(NULL, 0, &(ferry_span){.length = 1}, 1, &list), FERRY_ERR_OUT_OF_RANGE, "key number 0");
+	FAILS(ferry_list_new(NULL, 0, (ferry_span *)0x10000, 1, &list), FERRY_ERR_INVALID, "no such memory");
+	FAILS(ferry_file_adopt(agent, -1, NULL, &region), FERRY_ERR_INVALID, "descriptor -1");
+}
+
+static void bad_data(void) {
+	ferry_message_info info;
+	char buffer[8];
+	FAILS(ferry_send(self, 1, (void *)0x10000, 8, 0, NULL), FERRY_ERR_INVALID, "no such memory");
+	OK(ferry_send(self, 1, "x", 1, 0, NULL));
+	OK(ferry_recv(agent, 1, FERRY_EXACT, buffer, sizeof buffer, &info, NULL));
+}
+
+static void immediate_or_pending(void) {
+	ferry_message_info info;
+	ferry_request request;
+	char buffer[4];
+	OK(ferry_send(self, 5, "abcdef", 6, 0, &request));
+	HOLDS(request.handle == 0);
+	FAILS(ferry_recv(agent, 0, 0, buffer, sizeof buffer, &info, &request), FERRY_ERR_TRUNCATED, "receive");
+	HOLDS(request.handle == 0 && info.from == self && info.tag == 5 && info.length == 6);
+
+	ferry_events events;
+	struct pollfd ready = {.events = POLLIN};
+	ferry_handle ended;
+	OK(ferry_events_new(&events, &ready.fd));
+	HOLDS(ferry_recv(self, 6, FERRY_EXACT, buffer, sizeof buffer, &info, &request) == FERRY_PENDING);
+	OK(ferry_events_add(events, request.handle));
+	HOLDS(ferry_wait(request.handle, 1000000) == FERRY_PENDING && poll(&ready, 1, 0) == 0);
+	OK(ferry_send(self, 6, "gh", 2, FERRY_SYNC, NULL));
+	HOLDS(poll(&ready, 1, 10000) == 1 && __atomic_load_n(&request.status, __ATOMIC_ACQUIRE) == FERRY_OK && info.length == 2);
+	OK(ferry_events_next(events, &ended));
+	HOLDS(ended == request.handle && poll(&ready, 1, 0) == 0);
+	OK(ferry_cancel(ended));
+	OK(ferry_release(ended));
+
+	HOLDS(ferry_recv(agent, 7, FERRY_EXACT, buffer, sizeof buffer, &info, &request) == FERRY_PENDING);
+	OK(ferry_release(request.handle));
+	HOLDS(request.status == FERRY_ERR_CANCELLED);
+}
+
+static void forked(void) {
+	int status;
+	if (fork() == 0) {
+		FAILS(ferry_flush(self, NULL), FERRY_ERR_FORKED, "forked");
+		_exit(0);
+	}
+	HOLDS(wait(&status) > 0 && status == 0);
+}
+
+int main(void) {
+	alarm(60);
+	OK(ferry_agent_new(NULL, &agent));
+	OK(ferry_find_peer(agent, NULL, &self));
+	bad_handles();
+	bad_arguments();
+	bad_data();
+	immediate_or_pending();
+	forked();
+	OK(ferry_release(agent));
+	FAILS(ferry_flush(self, NULL), FERRY_ERR_CLOSED, "closed");
+	puts("ok");
+}

@@ -1,0 +1,60 @@
+import importlib
+import os
+
+import pytest
+
+from servers import etcd, s3  # noqa: F401
+
+os.environ.update(
+    FERRY_LISTEN="127.0.0.1:0",
+    UCX_NET_DEVICES="lo",
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_CONFIG_FILE=os.devnull,
+    AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+    PYTHONPATH=os.path.dirname(__file__),
+)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--api", default="ferry.nixl", help="the package that the test_nixl files test: nixl is NVIDIA's")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "differs: NIXL behaves otherwise, as docs/nixl.md says")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("api") != "ferry.nixl":
+        items[:] = [item for item in items if not item.get_closest_marker("differs")]
+
+
+@pytest.fixture
+def api(request):
+    return importlib.import_module(request.config.getoption("api"))
+
+
+@pytest.fixture
+def torch():
+    return importlib.import_module("torch") if os.environ.get("CI") == "true" else pytest.importorskip("torch")
+
+
+@pytest.fixture(params=["shm", "tcp"])
+def route(request, monkeypatch):
+    monkeypatch.setenv("FERRY_TRANSPORTS", request.param)
+    return request.param
+
+
+@pytest.fixture
+def spawn():
+    from support import Far
+
+    started = []
+
+    def start(code, **names):
+        started.append(Far())
+        started[-1].run(code, **names)
+        return started[-1]
+
+    yield start
+    for far in started:
+        far.kill()

@@ -1,0 +1,29 @@
+"""C programs, linked to the library of the installed package."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import ferry
+
+ROOT = Path(__file__).parents[2]
+HEADERS = ROOT / "cmd" / "libferry"
+
+
+@pytest.mark.parametrize(
+    ("source", "said"), [("examples/c/pull.c", "pulled cab over shm/map: done\n"), ("python/tests/boundary.c", "ok\n")]
+)
+def test_a_program(tmp_path, source, said):
+    library, program = Path(ferry.__file__).parent, tmp_path / "program"
+    strict = ["-Wall", "-Wextra", "-Werror", "-Wno-unused-value"]
+    subprocess.run(
+        ["cc", *strict, "-I", HEADERS, ROOT / source, "-L", library, "-lferry", f"-Wl,-rpath,{library}", "-o", program],
+        check=True,
+    )
+    done = subprocess.run([program], capture_output=True, text=True)
+    assert (done.stdout, done.stderr, done.returncode) == (said, "", 0)
+
+
+def test_the_header_is_plain_c99():
+    subprocess.run(["cc", "-std=c99", "-pedantic-errors", "-fsyntax-only", "-xc", HEADERS / "ferry.h"], check=True)
