@@ -19,7 +19,16 @@ type Notification struct {
 // is lost. Notify waits while the peer has 4 MiB of this agent's notifications unread, each of
 // which counts 64 bytes more than its length.
 func (p *Peer) Notify(ctx context.Context, msg []byte) error {
-	return p.wrap("notify", p.core.Notify(ctx, msg))
+	return p.wrap("notify", p.core.Notify(ctx, msg, true))
+}
+
+// TryNotify is [Peer.Notify] if that needs no wait, and otherwise returns [ErrWouldBlock].
+func (p *Peer) TryNotify(msg []byte) error {
+	err := p.core.Notify(context.Background(), msg, false)
+	if errors.Is(err, ErrWouldBlock) {
+		return err
+	}
+	return p.wrap("notify", err)
 }
 
 // NextNotification waits for a notification from any peer. Those that arrived before their sender

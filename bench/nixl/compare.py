@@ -91,9 +91,7 @@ if __name__ == "__main__":
     parser.add_argument("--repeats", type=int, default=3, help="turns of ferry, and of NIXL's best setting")
     parser.add_argument("--blocks", type=int, nargs="+", choices=[32768, 4096, 256], default=[32768, 4096, 256])
     args = parser.parse_args()
-    print(
-        "| Between | Block, bytes | Ferry, GB/s | NIXL, GB/s | Ratio | Target | Met | NIXL's best setting | Ferry blocks the caller, ms |"
-    )
+    print("| Between | Block, bytes | Ferry, GB/s | NIXL, GB/s | Ratio | Target | Met | NIXL's best setting | Blocked, ms |")
     print("|---" * 9 + "|")
     for place in TARGETS:
         for block in args.blocks:

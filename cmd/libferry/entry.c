@@ -30,6 +30,12 @@ const char *ferry_error_message(void) {
 
 void ferry_free(void *memory) { free(memory); }
 
+void ferry_private_drop(ferry_handle handle) {
+	if (handle != 0) {
+		ferry_release(handle);
+	}
+}
+
 /* The casts drop const, which cgo can't declare. */
 #define ENTRY(name, parameters, ...) \
 	ferry_status ferry_##name parameters { return forked ? FERRY_ERR_FORKED : ferry_go_##name(__VA_ARGS__); }

@@ -56,19 +56,20 @@ typedef ferry_handle ferry_agent, ferry_peer, ferry_region, ferry_list, ferry_tr
 
 /*
  * Frees a handle of any kind but a peer's, in any order. It first closes an agent, a region or a
- * bucket, and cancels a request. A region that a stopped peer holds for longer than the peer timeout
- * gives FERRY_ERR_BUSY, and keeps its handle.
+ * bucket, and cancels a request. An agent or a region whose memory a stopped peer holds for longer
+ * than the peer timeout gives FERRY_ERR_BUSY, and keeps its handle.
  */
 ferry_status ferry_release(ferry_handle handle);
 
 /* ---- Waiting ---- */
 
 /*
- * Each function that can wait takes a ferry_request last. With NULL it returns when the operation has
- * ended. Otherwise it does not wait, and either
+ * Each function that can wait for a peer or a server takes a ferry_request last, but for ferry_release.
+ * With NULL it returns when the operation has ended. Otherwise it does not wait, and either
  *   - returns the outcome, with the outputs set and a handle of 0, or
  *   - returns FERRY_PENDING, with a handle that must be released. The request, the outputs and the
  *     data buffer are then ferry's until the operation has ended. Other arguments have been copied.
+ * Pending sends keep their order, and so do notifications. Transfers and atomics don't.
  */
 typedef struct ferry_request {
 	ferry_handle handle;
@@ -124,7 +125,7 @@ ferry_status ferry_name(ferry_handle agent_or_peer, char **name);
 
 /*
  * A session has one handle, whichever call gives it, and that needs no release. From a minute after
- * the session's end, every use of it gives FERRY_ERR_PEER_LOST.
+ * the session's end, once no unread message or request refers to it, any use may give FERRY_ERR_PEER_LOST.
  */
 ferry_status ferry_connect(ferry_agent agent, const char *ticket_or_host_port, ferry_peer *peer, ferry_request *request);
 
@@ -137,7 +138,7 @@ ferry_status ferry_peer_check(ferry_peer peer);
 /* Ends with the session, and with its error. */
 ferry_status ferry_peer_await_end(ferry_peer peer, ferry_request *request);
 
-/* Sends what is queued and ends the session. Cancelling ends only the wait. */
+/* Sends what is queued, fails the pending requests and ends the session. Cancelling ends only the wait. */
 ferry_status ferry_peer_close(ferry_peer peer, ferry_request *request);
 
 /* Ends once every earlier WRITE has landed or never will, and every earlier message is queued at the peer. */
@@ -224,7 +225,7 @@ ferry_status ferry_bucket_open(const char *url, ferry_bucket *bucket, ferry_requ
 ferry_status ferry_object_open(ferry_agent agent, ferry_bucket bucket, const char *key, const ferry_store_options *options,
                                ferry_region *region, ferry_request *request);
 
-/* Gives the sizes of a bucket's objects, or of files if bucket is 0. A missing one has -1. */
+/* Gives the sizes of a bucket's objects, or of files if bucket is 0. A missing one has -1. After an error they are undefined. */
 ferry_status ferry_stat(ferry_bucket bucket, const char *const *names, size_t count, int64_t *sizes, ferry_request *request);
 
 /* ---- Transfers ---- */

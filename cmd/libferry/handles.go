@@ -6,6 +6,7 @@ package main
 import "C"
 
 import (
+	"errors"
 	"io"
 	"sync"
 	"sync/atomic"
@@ -23,7 +24,7 @@ func isPeer(h C.ferry_handle) bool { return h&1 == 1 && uint64(h>>1) <= lastHand
 
 func newHandle(value any) C.ferry_handle {
 	h := C.ferry_handle(lastHandle.Add(1) << 1)
-	if _, peer := value.(*ferry.Peer); peer {
+	if _, peer := value.(weakPeer); peer {
 		h |= 1
 	}
 	handles.Store(h, value)
@@ -40,6 +41,12 @@ func give[T any](out *C.ferry_handle, value T, err error) error {
 
 func get[T any](h C.ferry_handle, what string) T {
 	value, found := handles.Load(h)
+	if peer, weak := value.(weakPeer); weak {
+		p := peer.Value()
+		if value, found = p, p != nil; !found {
+			value = nil
+		}
+	}
 	wanted, right := value.(T)
 	switch {
 	case right:
@@ -67,7 +74,9 @@ func ferry_go_release(h C.ferry_handle) C.ferry_status {
 				return err
 			}
 		case io.Closer:
-			err = value.Close()
+			if err = value.Close(); errors.Is(err, ferry.ErrBusy) {
+				return err
+			}
 		}
 		handles.Delete(h)
 		return err

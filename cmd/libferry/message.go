@@ -25,11 +25,11 @@ type receiver interface {
 func receiverOf(h C.ferry_handle) receiver { return get[receiver](h, "agent or peer") }
 
 // giveInfo returns a function, so that it can be given a receive's results.
-func giveInfo(out *C.ferry_message_info) func(ferry.RecvInfo, error) error {
+func giveInfo(ctx context.Context, out *C.ferry_message_info) func(ferry.RecvInfo, error) error {
 	need(out, "info")
 	return func(info ferry.RecvInfo, err error) error {
 		if err == nil || errors.Is(err, ferry.ErrTruncated) {
-			*out = C.ferry_message_info{from: peerHandle(info.From), tag: C.uint64_t(info.Tag), length: C.size_t(info.Len)}
+			*out = C.ferry_message_info{from: peerHandle(ctx, info.From), tag: C.uint64_t(info.Tag), length: C.size_t(info.Len)}
 		}
 		return err
 	}
@@ -57,7 +57,7 @@ func ferry_go_send(h C.ferry_peer, tag C.uint64_t, data unsafe.Pointer, length C
 //export ferry_go_recv
 func ferry_go_recv(h C.ferry_handle, tag, mask C.uint64_t, into unsafe.Pointer, capacity C.size_t, out *C.ferry_message_info, r *C.ferry_request) C.ferry_status {
 	return begin(r, func(ctx context.Context) (func() error, error) {
-		from, buf, received := receiverOf(h), buffer(into, capacity, "the buffer"), giveInfo(out)
+		from, buf, received := receiverOf(h), buffer(into, capacity, "the buffer"), giveInfo(ctx, out)
 		if r == nil {
 			return nil, received(from.Recv(ctx, uint64(tag), uint64(mask), buf))
 		}
@@ -72,7 +72,7 @@ func ferry_go_recv(h C.ferry_handle, tag, mask C.uint64_t, into unsafe.Pointer, 
 //export ferry_go_try_recv
 func ferry_go_try_recv(h C.ferry_handle, tag, mask C.uint64_t, into unsafe.Pointer, capacity C.size_t, out *C.ferry_message_info) C.ferry_status {
 	return guard(func() error {
-		received := giveInfo(out)
+		received := giveInfo(context.Background(), out)
 		return received(receiverOf(h).TryRecv(uint64(tag), uint64(mask), buffer(into, capacity, "the buffer")))
 	})
 }
@@ -80,7 +80,7 @@ func ferry_go_try_recv(h C.ferry_handle, tag, mask C.uint64_t, into unsafe.Point
 //export ferry_go_probe
 func ferry_go_probe(h C.ferry_handle, tag, mask C.uint64_t, out *C.ferry_message_info, r *C.ferry_request) C.ferry_status {
 	return begin(r, func(ctx context.Context) (func() error, error) {
-		from, found := receiverOf(h), giveInfo(out)
+		from, found := receiverOf(h), giveInfo(ctx, out)
 		if info, err := from.TryProbe(uint64(tag), uint64(mask)); !errors.Is(err, ferry.ErrWouldBlock) {
 			return nil, found(info, err)
 		}

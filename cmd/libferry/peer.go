@@ -8,39 +8,50 @@ import "C"
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"sync"
 	"time"
+	"weak"
 
 	"github.com/ferry/ferry"
 )
 
-// peerAfterlife is how long a session's handle outlasts it. C has no collector that could tell.
+// peerAfterlife is the least time for which a session's handle outlasts it. C has no collector that
+// could tell. Afterwards it lasts while an unread message, a transfer or a request refers to the peer.
 const peerAfterlife = time.Minute
+
+type weakPeer = weak.Pointer[ferry.Peer]
 
 var peerHandles = struct {
 	sync.Mutex
-	of map[*ferry.Peer]C.ferry_peer
-}{of: map[*ferry.Peer]C.ferry_peer{}}
+	of map[weakPeer]C.ferry_peer
+}{of: map[weakPeer]C.ferry_peer{}}
 
-func peerHandle(p *ferry.Peer) C.ferry_peer {
+// peerHandle ties the peer to the request whose context it is given.
+func peerHandle(ctx context.Context, p *ferry.Peer) C.ferry_peer {
+	if r, ok := ctx.(*request); ok {
+		r.peer = p
+	}
 	peerHandles.Lock()
 	defer peerHandles.Unlock()
-	h := peerHandles.of[p]
-	if h == 0 {
-		h = newHandle(p)
-		peerHandles.of[p] = h
-		go expire(p, h)
+	key := weak.Make(p)
+	if peerHandles.of[key] == 0 {
+		peerHandles.of[key] = newHandle(key)
+		runtime.AddCleanup(p, forgetPeer, key)
+		go func() {
+			<-p.Done()
+			time.Sleep(peerAfterlife)
+			runtime.KeepAlive(p)
+		}()
 	}
-	return h
+	return peerHandles.of[key]
 }
 
-func expire(p *ferry.Peer, h C.ferry_peer) {
-	<-p.Done()
-	time.Sleep(peerAfterlife)
+func forgetPeer(key weakPeer) {
 	peerHandles.Lock()
 	defer peerHandles.Unlock()
-	delete(peerHandles.of, p)
-	handles.Delete(h)
+	handles.Delete(peerHandles.of[key])
+	delete(peerHandles.of, key)
 }
 
 func peerOf(h C.ferry_peer) *ferry.Peer { return get[*ferry.Peer](h, "peer") }
@@ -52,7 +63,7 @@ func ferry_go_connect(h C.ferry_agent, where *C.char, out *C.ferry_peer, r *C.fe
 		return func() error {
 			p, err := a.Connect(ctx, where)
 			if err == nil {
-				*out = peerHandle(p)
+				*out = peerHandle(ctx, p)
 			}
 			return err
 		}, nil
@@ -69,7 +80,7 @@ func ferry_go_find_peer(h C.ferry_agent, name *C.char, out *C.ferry_peer) C.ferr
 		if !found {
 			return fmt.Errorf("ferry: %w: no live peer is named %q", ferry.ErrNotFound, C.GoString(name))
 		}
-		*need(out, "peer") = peerHandle(p)
+		*need(out, "peer") = peerHandle(context.Background(), p)
 		return nil
 	})
 }
@@ -103,6 +114,12 @@ func ferry_go_peer_close(h C.ferry_peer, r *C.ferry_request) C.ferry_status {
 func ferry_go_flush(h C.ferry_peer, r *C.ferry_request) C.ferry_status {
 	return begin(r, func(ctx context.Context) (func() error, error) {
 		p := peerOf(h)
-		return func() error { return p.Flush(ctx) }, nil
+		backlog := backlogOf(p)
+		return func() error {
+			if err := awaitBacklog(ctx, backlog); err != nil {
+				return err
+			}
+			return p.Flush(ctx)
+		}, nil
 	})
 }

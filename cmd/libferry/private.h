@@ -6,6 +6,9 @@
 /* Takes over text from malloc. */
 void ferry_private_set_message(char *text);
 
+/* ferry_release for finalisers, which may have nothing to release. */
+void ferry_private_drop(ferry_handle handle);
+
 /* These return NIXL's statuses. unread and status are words that the library sets until their handles are released. */
 ferry_status ferry_private_nixl_new(const char *name, const char *devices, int32_t *unread, ferry_handle *agent);
 /* call is a JSON array of a method's name and its arguments. */

@@ -11,11 +11,16 @@ import (
 	"sync/atomic"
 	"time"
 	"unsafe"
+
+	"github.com/ferry/ferry"
 )
 
-// A request is an operation that goes on in a goroutine.
+// A request is an operation that goes on in a goroutine, and its context.
 type request struct {
+	context.Context
 	cancel context.CancelFunc
+	// peer keeps the handle among the outputs good.
+	peer *ferry.Peer
 	// ended closes once outcome is set, and the caller's memory is touched no more.
 	ended   chan struct{}
 	outcome error
@@ -50,12 +55,13 @@ func begin(out *C.ferry_request, op operation) C.ferry_status {
 func start(out *C.ferry_request, op operation) error {
 	out.handle, out.status = 0, C.FERRY_PENDING
 	ctx, cancel := context.WithCancel(context.Background())
-	rest, err := op(ctx)
+	r := &request{Context: ctx, cancel: cancel}
+	rest, err := op(r)
 	if rest == nil {
 		cancel()
 		return err
 	}
-	r := &request{cancel: cancel, ended: make(chan struct{})}
+	r.ended = make(chan struct{})
 	out.handle = newHandle(r)
 	go func() {
 		defer cancel()

@@ -21,11 +21,15 @@ type Notification struct {
 }
 
 // Notify sends a notification, and waits for room if the peer has none.
-func (p *Peer) Notify(ctx context.Context, message []byte) error {
+func (p *Peer) Notify(ctx context.Context, message []byte, wait bool) error {
 	if err := cmp.Or(mailbox.Check(message), p.usable(ctx)); err != nil {
 		return err
 	}
-	if cost := mailbox.Cost(message); !p.credit.TryTake(cost) && !p.credit.Take(ctx, p.Done(), cost) {
+	switch cost := mailbox.Cost(message); {
+	case p.credit.TryTake(cost):
+	case !wait:
+		return fault.ErrWouldBlock
+	case !p.credit.Take(ctx, p.Done(), cost):
 		return p.usable(ctx)
 	}
 	p.notifying.Lock()

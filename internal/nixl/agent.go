@@ -53,6 +53,9 @@ var errClosed = refuse(Backend, "the agent is closed")
 // New starts an agent.
 func New(cfg Config) (*Agent, error) {
 	a := &Agent{cfg: cfg, log: cfg.Logger.With("agent", cfg.Name), remotes: map[string]*remote{}, held: map[place][]*entry{}}
+	if cfg.Listen != "" {
+		cfg.Devices = ""
+	}
 	devices, err := findDevices(cfg.Devices, a.log)
 	if err != nil {
 		return nil, err
@@ -68,9 +71,7 @@ func New(cfg Config) (*Agent, error) {
 	if err != nil {
 		return nil, errors.Join(err, a.core.Close())
 	}
-	if cfg.Listen == "" {
-		ticket.Addresses = devices.keep(ticket.Addresses)
-	}
+	ticket.Addresses = devices.keep(ticket.Addresses)
 	a.ctx, a.stop = context.WithCancelCause(context.Background())
 	a.self = a.newRemote(cfg.Name, ticket.Incarnation, ticket.Text())
 	a.self.peer.Store(a.core.Self())

@@ -3,7 +3,6 @@
 package nixl
 
 import (
-	"errors"
 	"math"
 	"math/bits"
 	"slices"
@@ -96,7 +95,7 @@ func (l *List) resolve(runs []Run, again bool) error {
 			continue
 		}
 		for r.Stride = max(r.Stride, 1); r.Count > 0; {
-			at := place{space{l.kind, r.Device}, r.Address, r.Length}
+			at := place{space{kind: l.kind, device: r.Device}, r.Address, r.Length}
 			if e == nil || e.gone || !e.covers(at) {
 				var shared bool
 				if e, shared = l.of.table.find(at, l.horizon); e == nil && again {
@@ -152,7 +151,7 @@ func (l *List) current() (*ferry.List, error) {
 	}
 	if l.removals != l.of.table.removals && slices.ContainsFunc(l.used, func(e *entry) bool { return e.gone }) {
 		if err := l.resolve(l.runs, true); err != nil {
-			return nil, errors.Join(refuse(NotFound, "the list's memory has been deregistered"), err)
+			return nil, err
 		}
 	}
 	l.removals = l.of.table.removals

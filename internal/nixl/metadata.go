@@ -6,14 +6,16 @@ import (
 	"bytes"
 	"encoding/binary"
 	"hash/crc32"
+	"slices"
 
 	"github.com/ferry/ferry/internal/wire"
 )
 
 const (
-	metadataMagic   = "ferry-nixl"
-	metadataVersion = 1
-	// entryBytes is an encoded entry: its serial, device, address and key.
+	metadataMagic    = "ferry-nixl"
+	metadataVersion  = 1
+	mostPredecessors = 64
+	// entryBytes is the least of an encoded entry: its serial, device, address and key.
 	entryBytes = 3*8 + 26
 )
 
@@ -43,6 +45,10 @@ func (m metadata) encode() []byte {
 		e.U64(x.start)
 		key, _ := x.key.MarshalBinary()
 		e.Text(string(key))
+		e.U32(uint32(len(x.neighbours)))
+		for _, serial := range x.neighbours {
+			e.U64(serial)
+		}
 	}
 	return binary.BigEndian.AppendUint32(e, crc32.ChecksumIEEE(e))
 }
@@ -72,6 +78,9 @@ func decodeMetadata(blob []byte) (m metadata, err error) {
 		if x.key.UnmarshalBinary([]byte(d.Text())) != nil || x.start > wire.MaxSize {
 			return m, errDamaged
 		}
+		for range d.Count(8) {
+			x.neighbours = append(x.neighbours, d.U64())
+		}
 		x.length = uint64(x.key.Size())
 		x.origin, x.end, m.entries = x.start, x.start+x.length, append(m.entries, x)
 	}
@@ -96,7 +105,7 @@ func (a *Agent) Metadata() ([]byte, error) {
 	m := a.header()
 	m.whole = true
 	for _, e := range a.self.table.all() {
-		if e.kind == DRAM {
+		if e.kind == DRAM && !e.private {
 			m.entries = append(m.entries, e)
 		}
 	}
@@ -112,12 +121,16 @@ func (a *Agent) PartialMetadata(d Descriptors, withTicket bool) ([]byte, error) 
 		m.ticket = ""
 	}
 	for i := range d.Metas {
-		same := a.self.table.exactly(d.place(i))
+		same := a.self.table.at[d.place(i)]
 		if len(same) == 0 {
 			return nil, refuse(NotFound, "descriptor %d, %v, is not registered", i, d.place(i))
 		}
 		if d.Kind == DRAM {
-			m.entries = append(m.entries, same[0])
+			listed := *same[0]
+			for _, neighbour := range a.self.table.overlapping(&listed) {
+				listed.neighbours = append(listed.neighbours, neighbour.serial)
+			}
+			m.entries = append(m.entries, &listed)
 		}
 	}
 	return m.encode(), nil
@@ -143,46 +156,52 @@ func (a *Agent) add(m metadata) error {
 		if m.ticket == "" {
 			return refuse(NotFound, "the metadata doesn't say how to reach agent %q: add one with inc_conn_info first", m.name)
 		}
+		var predecessors []wire.Incarnation
 		if r != nil {
+			if slices.Contains(r.predecessors, m.incarnation) && r.session() != nil {
+				return refuse(NotFound, "the metadata is from before agent %q restarted", m.name)
+			}
 			r.forget(refuse(NotFound, "agent %q has restarted since this handle was made", m.name))
+			predecessors = append(r.predecessors[max(0, len(r.predecessors)-mostPredecessors):], r.incarnation)
 		}
 		r = a.newRemote(m.name, m.incarnation, m.ticket)
-		a.remotes[m.name] = r
-		go func() { _, _ = r.dial(r.ctx) }() // a transfer dials again, and reports the failure
+		a.remotes[m.name], r.predecessors = r, predecessors
+		r.dialInBackground()
 	}
 	r.merge(m)
 	return nil
 }
 
-// merge gives the same table in whatever order the metadata comes.
+// merge drops what the metadata shows to have been deregistered. Old full metadata changes nothing.
 func (r *remote) merge(m metadata) {
 	if m.generation <= r.whole {
 		return
 	}
-	listed := make(map[uint64]bool, len(m.entries))
+	live, suspects := make(map[uint64]bool, len(m.entries)), []*entry(nil)
 	for _, e := range m.entries {
-		listed[e.serial] = true
-		if e.serial > r.whole && !r.has(e) {
+		live[e.serial] = true
+		for _, serial := range e.neighbours {
+			live[serial] = true
+		}
+		if !m.whole {
+			suspects = append(suspects, r.table.overlapping(e)...)
+		}
+	}
+	if m.whole {
+		suspects = r.table.all()
+	}
+	for _, e := range suspects {
+		if e.serial <= m.generation && !live[e.serial] && !e.gone {
+			r.table.remove(e)
+		}
+	}
+	for _, e := range m.entries {
+		if e.serial > r.whole && !slices.ContainsFunc(r.table.at[e.place], func(known *entry) bool { return known.serial == e.serial }) {
 			r.table.add(e)
 			r.newest = max(r.newest, e.serial)
 		}
 	}
-	if !m.whole {
-		return
+	if m.whole {
+		r.whole = m.generation
 	}
-	r.whole = m.generation
-	for _, e := range r.table.all() {
-		if e.serial <= m.generation && !listed[e.serial] {
-			r.table.remove(e)
-		}
-	}
-}
-
-func (r *remote) has(e *entry) bool {
-	for _, known := range r.table.exactly(e.place) {
-		if known.serial == e.serial {
-			return true
-		}
-	}
-	return false
 }

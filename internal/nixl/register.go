@@ -19,35 +19,58 @@ type Descriptors struct {
 	// Rows have an address, a length and a device for each of Metas.
 	Rows  []uint64
 	Metas [][]byte
+	// Memory is registered apart for peers and for storage, as it is with each of NIXL's back ends.
+	ForPeers, ForStorage bool
 }
 
 func (d Descriptors) place(i int) place {
-	return place{space{d.Kind, d.Rows[3*i+2]}, d.Rows[3*i], d.Rows[3*i+1]}
+	return place{space{kind: d.Kind, device: d.Rows[3*i+2]}, d.Rows[3*i], d.Rows[3*i+1]}
+}
+
+func (d Descriptors) places(i int) (places []place) {
+	p := d.place(i)
+	if d.ForPeers || d.Kind != DRAM {
+		places = append(places, p)
+	}
+	if p.private = true; d.ForStorage && d.Kind == DRAM {
+		places = append(places, p)
+	}
+	return places
 }
 
 // Register adds all of the descriptors or none.
 func (a *Agent) Register(d Descriptors) error {
+	var done []*entry
 	for i, meta := range d.Metas {
-		if err := a.register(d.place(i), string(meta)); err != nil {
-			_ = a.Deregister(Descriptors{d.Kind, d.Rows[:3*i], d.Metas[:i]})
-			return refuse(Backend, "can't register descriptor %d, %v: %w", i, d.place(i), err)
+		for _, p := range d.places(i) {
+			e, err := a.register(p, string(meta))
+			if err != nil {
+				a.mu.Lock()
+				for i, e := range done {
+					done[i] = a.drop(e)
+				}
+				a.mu.Unlock()
+				_ = a.revoke(done)
+				return refuse(Backend, "can't register descriptor %d, %v: %w", i, p, err)
+			}
+			done = append(done, e)
 		}
 	}
 	return nil
 }
 
-func (a *Agent) register(p place, meta string) (err error) {
+func (a *Agent) register(p place, meta string) (e *entry, err error) {
 	if p.start > wire.MaxSize || p.length > wire.MaxSize-p.start {
-		return errors.New("it ends past 2^62")
+		return nil, errors.New("it ends past 2^62")
 	}
-	e := &entry{place: p, end: p.start + p.length, meta: meta}
+	e = &entry{place: p, end: p.start + p.length, meta: meta}
 	switch p.kind {
 	case DRAM:
-		if a.repeat(p) {
-			return nil
+		if same := a.repeat(p); same != nil {
+			return same, nil
 		}
 		if p.start == 0 && p.length > 0 {
-			return errors.New("its address is null")
+			return nil, errors.New("its address is null")
 		}
 		e.origin = p.start
 		e.region, err = a.core.Register(sys.Foreign(uintptr(p.start), int(p.length)), nil)
@@ -60,57 +83,81 @@ func (a *Agent) register(p place, meta string) (err error) {
 	}
 	if err != nil {
 		e.closeFile()
-		return err
+		return nil, err
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.generation++
 	e.key, e.serial, a.self.newest = e.region.Key(), a.generation, a.generation
 	a.self.table.add(e)
-	return nil
+	return e, nil
 }
 
 // repeat shares a region, so that transfers outlive all but the last of equal registrations.
-func (a *Agent) repeat(p place) bool {
+func (a *Agent) repeat(p place) *entry {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	same := a.self.table.exactly(p)
-	if len(same) > 0 {
-		same[0].repeats++
+	same := a.self.table.at[p]
+	if len(same) == 0 {
+		return nil
 	}
-	return len(same) > 0
+	same[0].repeats++
+	return same[0]
 }
 
-// Deregister revokes the descriptors. If one is unknown it changes nothing. If a stopped peer still
-// holds one after the PeerTimeout, the same call may be made again.
-func (a *Agent) Deregister(d Descriptors) error {
+// Deregister revokes the descriptors, and says of each whether no registration of it is left. If one
+// is unknown it changes nothing. If a stopped peer still holds one after the PeerTimeout, the same
+// call may be made again.
+func (a *Agent) Deregister(d Descriptors) (free []bool, err error) {
 	closing, err := a.withdraw(d)
-	if err != nil {
-		return err
+	if err == nil {
+		err = a.revoke(closing)
 	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	d.ForPeers, d.ForStorage = true, true
+	for i := range d.Metas {
+		free = append(free, !slices.ContainsFunc(d.places(i), func(p place) bool { return a.count(p) > 0 }))
+	}
+	return free, err
+}
+
+func (a *Agent) revoke(entries []*entry) error {
 	ctx, cancel := context.WithCancel(context.Background())
 	cancel()
-	for _, e := range closing { // all are revoked before any is waited for
-		_ = e.region.Close(ctx)
+	for _, e := range entries { // all are revoked before any is waited for
+		_ = e.close(ctx)
 	}
 	ctx, cancel = a.patience(context.Background())
 	defer cancel()
-	for _, e := range closing {
-		if held := e.region.Close(ctx); held != nil {
-			a.keepHeld(closing)
-			return refuse(Backend, "%v may still be touched, so keep it and deregister again: %w", e.place, held)
+	for _, e := range entries {
+		if err := e.close(ctx); err != nil {
+			a.mu.Lock()
+			defer a.mu.Unlock()
+			for _, e := range entries {
+				a.held[e.place] = append(a.held[e.place], e)
+			}
+			return refuse(Backend, "%v may still be touched, so keep it and deregister again: %w", e.place, err)
 		}
 		e.closeFile()
 	}
 	return nil
 }
 
-func (a *Agent) keepHeld(entries []*entry) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	for _, e := range entries {
-		a.held[e.place] = append(a.held[e.place], e)
+func (e *entry) close(ctx context.Context) error {
+	if e.region == nil {
+		return nil
 	}
+	return e.region.Close(ctx)
+}
+
+// count is how often a place can be deregistered.
+func (a *Agent) count(p place) int {
+	n := len(a.held[p])
+	for _, e := range a.self.table.at[p] {
+		n += 1 + e.repeats
+	}
+	return n
 }
 
 func (a *Agent) withdraw(d Descriptors) (closing []*entry, err error) {
@@ -118,37 +165,36 @@ func (a *Agent) withdraw(d Descriptors) (closing []*entry, err error) {
 	defer a.mu.Unlock()
 	wanted := map[place]int{}
 	for i := range d.Metas {
-		p := d.place(i)
-		have := len(a.held[p])
-		for _, e := range a.self.table.exactly(p) {
-			have += 1 + e.repeats
-		}
-		if wanted[p]++; wanted[p] > have {
-			return nil, refuse(NotFound, "descriptor %d, %v, is not registered", i, p)
+		wanted[d.place(i)]++
+		if !slices.ContainsFunc(d.places(i), func(p place) bool { return a.count(p) >= wanted[d.place(i)] }) {
+			return nil, refuse(NotFound, "descriptor %d, %v, is not registered", i, d.place(i))
 		}
 	}
 	for i, meta := range d.Metas {
-		closing = append(closing, a.withdrawOne(d.place(i), string(meta))...)
+		for _, p := range d.places(i) {
+			if held := a.held[p]; len(held) > 0 {
+				if closing, a.held[p] = append(closing, held[0]), held[1:]; len(held) == 1 {
+					delete(a.held, p)
+				}
+			} else if same := a.self.table.at[p]; len(same) > 0 {
+				named := slices.IndexFunc(same, func(e *entry) bool { return e.meta == string(meta) })
+				closing = append(closing, a.drop(same[max(0, named)]))
+			}
+		}
 	}
 	return closing, nil
 }
 
-func (a *Agent) withdrawOne(p place, meta string) []*entry {
-	if held := a.held[p]; len(held) > 0 {
-		if a.held[p] = held[1:]; len(held) == 1 {
-			delete(a.held, p)
-		}
-		return held[:1]
-	}
-	same := a.self.table.exactly(p)
-	e := same[max(0, slices.IndexFunc(same, func(e *entry) bool { return e.meta == meta }))]
-	if e.repeats > 0 {
+// drop returns what there is to close. For a repeat that is an entry without a region, so that a call
+// which is made again takes no second one.
+func (a *Agent) drop(e *entry) *entry {
+	if e.repeats > 0 || e.gone {
 		e.repeats--
-		return nil
+		return &entry{place: e.place}
 	}
 	a.generation++
 	a.self.table.remove(e)
-	return []*entry{e}
+	return e
 }
 
 // bound gives a file or an object its end. A length of 0 is unbounded.

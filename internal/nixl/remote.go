@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"sync/atomic"
+	"time"
 
 	"github.com/ferry/ferry"
 	"github.com/ferry/ferry/internal/wire"
@@ -23,7 +24,10 @@ type remote struct {
 	forget context.CancelCauseFunc
 	peer   atomic.Pointer[ferry.Peer]
 
-	table table
+	// The agent's lock guards the rest.
+	dialling     *attempt
+	predecessors []wire.Incarnation
+	table        table
 	// newest is the greatest serial seen, and whole the generation of the newest full metadata.
 	newest, whole uint64
 }
@@ -67,25 +71,73 @@ func (r *remote) dial(ctx context.Context) (*ferry.Peer, error) {
 	return peer, nil
 }
 
-func (a *Agent) reach(name string) (*ferry.Peer, error) {
+// Connect waits for a session.
+func (a *Agent) Connect(name string) error {
 	a.mu.Lock()
 	r, err := a.find(name)
 	a.mu.Unlock()
-	if err != nil {
-		return nil, err
+	if err == nil {
+		_, err = r.dial(r.ctx)
 	}
-	return r.dial(r.ctx)
-}
-
-// Connect waits for a session.
-func (a *Agent) Connect(name string) error {
-	_, err := a.reach(name)
 	return err
 }
 
-// Notify sends a notification. It waits only for a session, or for a peer whose inbox is full.
+// redialPatience is how long after the start of a dial a notification still waits for it, once the
+// agent has been lost or unreachable. Programs send their heartbeats to all peers from one loop.
+const redialPatience = 250 * time.Millisecond
+
+// An attempt is a dial that callers share.
+type attempt struct {
+	// ended closes once peer and err are set.
+	ended    chan struct{}
+	peer     *ferry.Peer
+	err      error
+	deadline time.Time
+}
+
+// dialInBackground needs the agent's lock.
+func (r *remote) dialInBackground() *attempt {
+	d := &attempt{ended: make(chan struct{}), deadline: time.Now().Add(2 * r.agent.cfg.PeerTimeout)}
+	if r.dialling != nil {
+		select {
+		case <-r.dialling.ended:
+			d.deadline = time.Now().Add(redialPatience)
+		default:
+			return r.dialling
+		}
+	}
+	r.dialling = d
+	go func() {
+		defer close(d.ended)
+		d.peer, d.err = r.dial(r.ctx)
+	}()
+	return d
+}
+
+func (a *Agent) reachSoon(name string) (*ferry.Peer, error) {
+	a.mu.Lock()
+	r, err := a.find(name)
+	if err != nil {
+		a.mu.Unlock()
+		return nil, err
+	}
+	if peer := r.session(); peer != nil {
+		a.mu.Unlock()
+		return peer, nil
+	}
+	d := r.dialInBackground()
+	a.mu.Unlock()
+	select {
+	case <-d.ended:
+		return d.peer, d.err
+	case <-time.After(time.Until(d.deadline)):
+		return nil, refuse(RemoteDisconnect, "agent %q was lost, and has not answered since", name)
+	}
+}
+
+// Notify sends a notification. It waits for the first session, and for a peer whose inbox is full.
 func (a *Agent) Notify(name string, message []byte) error {
-	peer, err := a.reach(name)
+	peer, err := a.reachSoon(name)
 	if err != nil {
 		return err
 	}

@@ -24,6 +24,9 @@ import (
 func (a *Agent) openFile(e *entry) (err error) {
 	opts := &file.Options{Size: e.bound()}
 	if modes, path, ok := strings.Cut(e.meta, ":"); ok && setModes(opts, strings.Split(modes, ",")) {
+		if e.path = path; a.meansAnotherFile(e) {
+			return errAnotherFile
+		}
 		e.region, err = file.Open(a.core, path, opts)
 		return err
 	}
@@ -31,10 +34,32 @@ func (a *Agent) openFile(e *entry) (err error) {
 		return errors.New("the device is no file descriptor")
 	}
 	// A copy, since the caller may close its own while registered, and the number then come to mean another file.
-	if e.file, err = sys.CopyForeign(int(e.device)); err == nil {
-		e.region, err = file.FromFile(a.core, e.file, opts)
+	if e.file, err = sys.CopyForeign(int(e.device)); err != nil {
+		return err
 	}
+	if a.meansAnotherFile(e) {
+		return errAnotherFile
+	}
+	e.region, err = file.FromFile(a.core, e.file, opts)
 	return err
+}
+
+var errAnotherFile = errors.New("its device is still registered for another file")
+
+func (a *Agent) meansAnotherFile(e *entry) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	s := a.self.table.shelves[e.space]
+	if s == nil {
+		return false
+	}
+	known := s.entries[slices.IndexFunc(s.entries, func(e *entry) bool { return !e.gone })]
+	if e.file == nil || known.file == nil {
+		return e.path != known.path
+	}
+	theirs, _ := known.file.Stat()
+	ours, _ := e.file.Stat()
+	return !os.SameFile(ours, theirs)
 }
 
 func setModes(opts *file.Options, modes []string) bool {

@@ -5,6 +5,7 @@ package nixl
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"os"
 	"slices"
 	"sort"
@@ -32,6 +33,8 @@ func (k Kind) String() string {
 type space struct {
 	kind   Kind
 	device uint64
+	// private memory is registered for storage alone, and no peer is told of it.
+	private bool
 }
 
 // A place is a descriptor's range.
@@ -53,16 +56,19 @@ type entry struct {
 	// serial is greater for a later registration.
 	serial uint64
 	gone   bool
+	// neighbours, in partial metadata, are the serials of the live registrations that overlap this one.
+	neighbours []uint64
 
 	// The rest is for the agent's own.
-	region  *ferry.Region
-	file    *os.File
-	meta    string
-	repeats int
+	region *ferry.Region
+	file   *os.File
+	// path is set for a file that was registered by one.
+	path, meta string
+	repeats    int
 }
 
 func (e *entry) covers(p place) bool {
-	return e.space == p.space && e.start <= p.start && p.start <= e.end && p.length <= e.end-p.start
+	return e.device == p.device && e.start <= p.start && p.start <= e.end && p.length <= e.end-p.start
 }
 
 func (e *entry) closeFile() {
@@ -73,62 +79,22 @@ func (e *entry) closeFile() {
 
 // A shelf has one space's entries.
 type shelf struct {
-	// entries ascend by start, and reach[i] is the furthest end among the first i+1. It is made when needed.
-	entries  []*entry
+	entries []*entry
+	live    int
+	// Once indexed, entries are the live ones by ascending start, and reach[i] is the furthest end among the first i+1.
+	indexed  bool
 	reach    []uint64
 	overlaps bool
 }
 
-// A table finds the registration that holds a range. They may overlap. The zero value is empty.
-type table struct {
-	shelves  map[space]*shelf
-	removals uint64
-}
-
-func (s *shelf) after(start uint64) int {
-	return sort.Search(len(s.entries), func(i int) bool { return s.entries[i].start > start })
-}
-
-func (t *table) add(e *entry) {
-	if t.shelves == nil {
-		t.shelves = map[space]*shelf{}
-	}
-	s := cmp.Or(t.shelves[e.space], &shelf{})
-	t.shelves[e.space] = s
-	s.entries, s.reach = slices.Insert(s.entries, s.after(e.start), e), s.reach[:0]
-}
-
-func (t *table) remove(e *entry) {
-	s := t.shelves[e.space]
-	i := s.after(e.start) - 1
-	for s.entries[i] != e {
-		i--
-	}
-	if s.entries, s.reach = slices.Delete(s.entries, i, i+1), s.reach[:0]; len(s.entries) == 0 {
-		delete(t.shelves, e.space)
-	}
-	e.gone = true
-	t.removals++
-}
-
-// exactly returns the entries of that very place, the last added first.
-func (t *table) exactly(p place) (found []*entry) {
-	if s := t.shelves[p.space]; s != nil {
-		for i := s.after(p.start) - 1; i >= 0 && s.entries[i].start == p.start; i-- {
-			if s.entries[i].place == p {
-				found = append(found, s.entries[i])
-			}
-		}
-	}
-	return found
-}
-
 func (s *shelf) index() {
-	if len(s.reach) > 0 {
+	if s.indexed {
 		return
 	}
+	s.entries = slices.DeleteFunc(s.entries, func(e *entry) bool { return e.gone })
+	slices.SortFunc(s.entries, func(a, b *entry) int { return cmp.Compare(a.start, b.start) })
+	s.indexed, s.reach, s.overlaps = true, s.reach[:0], false
 	var reach uint64
-	s.overlaps = false
 	for _, e := range s.entries {
 		s.overlaps = s.overlaps || e.start < reach
 		reach = max(reach, e.end)
@@ -136,25 +102,87 @@ func (s *shelf) index() {
 	}
 }
 
-// find returns the newest entry that covers a place and is no newer than the horizon, or nil. The
-// newest is the least likely to have been deregistered unknown to this agent.
-func (t *table) find(p place, horizon uint64) (newest *entry, overlaps bool) {
-	s := t.shelves[p.space]
-	if s == nil {
-		return nil, false
-	}
-	s.index()
-	for i := s.after(p.start) - 1; i >= 0 && s.reach[i] >= p.start+p.length; i-- {
-		if e := s.entries[i]; e.covers(p) && e.serial <= horizon && (newest == nil || e.serial > newest.serial) {
-			newest = e
+// spanning yields the entries that start at or before one address, and end at or after another.
+func (s *shelf) spanning(start, end uint64) iter.Seq[*entry] {
+	return func(yield func(*entry) bool) {
+		s.index()
+		after := sort.Search(len(s.entries), func(i int) bool { return s.entries[i].start > start })
+		for i := after - 1; i >= 0 && s.reach[i] >= end; i-- {
+			if s.entries[i].end >= end && !yield(s.entries[i]) {
+				return
+			}
 		}
 	}
-	return newest, s.overlaps
+}
+
+// A table finds the registration that holds a range. They may overlap. The zero value is empty.
+type table struct {
+	shelves map[space]*shelf
+	// at has the entries of each place, in the order added.
+	at       map[place][]*entry
+	removals uint64
+}
+
+func (t *table) add(e *entry) {
+	if t.shelves == nil {
+		t.shelves, t.at = map[space]*shelf{}, map[place][]*entry{}
+	}
+	s := cmp.Or(t.shelves[e.space], &shelf{})
+	t.shelves[e.space], t.at[e.place] = s, append(t.at[e.place], e)
+	s.entries, s.live, s.indexed = append(s.entries, e), s.live+1, false
+}
+
+func (t *table) remove(e *entry) {
+	e.gone = true
+	t.removals++
+	if t.at[e.place] = slices.DeleteFunc(t.at[e.place], func(other *entry) bool { return other == e }); len(t.at[e.place]) == 0 {
+		delete(t.at, e.place)
+	}
+	s := t.shelves[e.space]
+	if s.live, s.indexed = s.live-1, false; s.live == 0 {
+		delete(t.shelves, e.space)
+	} else if s.live < len(s.entries)/2 {
+		s.index()
+	}
+}
+
+// outranks prefers the widest memory, since a part of a pool tends to be deregistered before the pool.
+// A device of storage means what it was last registered as.
+func (e *entry) outranks(other *entry) bool {
+	if e.kind == DRAM && e.length != other.length {
+		return e.length > other.length
+	}
+	return e.serial > other.serial
+}
+
+// find returns the best entry that covers a place and is no newer than the horizon, or nil. It also
+// says whether another might stand in for it.
+func (t *table) find(p place, horizon uint64) (best *entry, overlaps bool) {
+	if s := t.shelves[p.space]; s != nil {
+		for e := range s.spanning(p.start, p.start+p.length) {
+			if e.covers(p) && e.serial <= horizon && (best == nil || e.outranks(best)) {
+				best = e
+			}
+		}
+		overlaps = s.overlaps && p.kind == DRAM
+	}
+	if best == nil && !p.private {
+		p.private = true
+		return t.find(p, horizon)
+	}
+	return best, overlaps
+}
+
+func (t *table) overlapping(e *entry) []*entry {
+	if s := t.shelves[e.space]; s != nil && e.length > 0 {
+		return slices.Collect(s.spanning(e.end-1, e.start+1))
+	}
+	return nil
 }
 
 func (t *table) all() (entries []*entry) {
-	for _, s := range t.shelves {
-		entries = append(entries, s.entries...)
+	for _, same := range t.at {
+		entries = append(entries, same...)
 	}
 	return entries
 }

@@ -59,8 +59,8 @@ class Server:
             "kv_load_failure_policy": "fail",
         }
         flags = (
-            f"--host 127.0.0.1 --port {self.port} --dtype float32 --max-model-len 256 --max-num-seqs 2 --max-num-batched-tokens 256 "
-            "--block-size 32 --kv-cache-memory-bytes 200000000 --enforce-eager --no-enable-prefix-caching "
+            f"--host 127.0.0.1 --port {self.port} --dtype float32 --max-model-len 256 --max-num-seqs 2 --enforce-eager "
+            "--max-num-batched-tokens 256 --block-size 32 --kv-cache-memory-bytes 200000000 --no-enable-prefix-caching "
             "--worker-extension-cls vllm_check.Spoiler"
         )
         variables = {

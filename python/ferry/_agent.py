@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import collections
+import contextlib
 import ctypes
 import json
 import os
@@ -12,14 +14,14 @@ from typing import IO, TYPE_CHECKING, Any
 
 from ferry import _structs
 from ferry._buffers import memory_of
-from ferry._errors import InvalidError, NotFoundError
+from ferry._errors import CancelledError, InvalidError, NotFoundError
 from ferry._key import Prot
 from ferry._library import WOULD_BLOCK, Handle, ask_text, check, library, signed, text
 from ferry._lifetime import Lifetime
 from ferry._peer import Notification, Peer
 from ferry._receiver import Receiver
 from ferry._region import Region, RegionOptions, mapped, options_struct
-from ferry._request import Request
+from ferry._request import Request, blocking
 from ferry._storage import Bucket
 
 if TYPE_CHECKING:
@@ -28,10 +30,38 @@ if TYPE_CHECKING:
 _CREATE, _DIRECT, _NO_IO_URING, _DURABLE, _ANY_LENGTH = 1, 2, 4, 8, 16
 
 
-class _Arrival(_structs.Notification):
-    def __del__(self) -> None:
-        if self.data:
-            library().ferry_free(self.data)
+class _Arrival(Request[Notification]):
+    """A wait for a notification. One that comes just as the wait is abandoned goes to the next."""
+
+    def __init__(self, agent: Agent) -> None:
+        self.raw = raw = _structs.Notification()
+        self._agent = agent
+        data: list[bytes] = []
+        taking = threading.RLock()
+
+        def take() -> None:
+            with taking:
+                if raw.data:
+                    data[:] = [ctypes.string_at(raw.data, raw.length)]
+                    taken, raw.data = raw.data, None
+                    library().ferry_free(taken)
+
+        self.take, self._data = take, data
+        super().__init__(agent, memory=raw)
+
+    def _outcome(self) -> Notification:
+        super()._outcome()
+        self.take()
+        if not self._data:
+            raise CancelledError("ferry: the wait for a notification was interrupted")
+        return Notification(self._agent._peer_with(self.raw.sender), self._data[0])
+
+    def _abandon(self) -> None:
+        super()._abandon()
+        if self._state.status == 0:
+            self.take()
+        if self._data:
+            self._agent._rescued.append((self.raw.sender, self._data.pop()))
 
 
 class Agent(Receiver):
@@ -58,6 +88,7 @@ class Agent(Receiver):
         config.copy_threads = signed(copy_threads, "copy_threads")
         self._lifetime = Lifetime()
         self._peers: weakref.WeakValueDictionary[int, Peer] = weakref.WeakValueDictionary()
+        self._rescued: collections.deque[tuple[int, bytes]] = collections.deque()
         self._peers_lock = threading.RLock()
         check(library().ferry_agent_new(ctypes.byref(config), ctypes.byref(self._lifetime.handle)))
         self._lifetime.follow(self)
@@ -81,6 +112,7 @@ class Agent(Receiver):
         request = Request(self, lambda: self._peer_with(peer.value), peer)
         return request._start(library().ferry_connect, self._handle, text(ticket), ctypes.byref(peer))
 
+    @blocking
     def connect(self, ticket: str, timeout: float | None = None) -> Peer:
         """Gives the session with the agent at a ticket or, with a shared secret, at a host:port."""
         return self.start_connect(ticket).wait(timeout)
@@ -141,6 +173,7 @@ class Agent(Receiver):
         check(status)
         return Region(self, handle)
 
+    @blocking
     def open_object(
         self,
         bucket: Bucket,
@@ -158,24 +191,27 @@ class Agent(Receiver):
         Request[None](self, memory=handle)._start(library().ferry_object_open, *arguments).wait(timeout)
         return Region(self, handle)
 
-    def _notification(self, arrival: _Arrival) -> Notification:
-        return Notification(self._peer_with(arrival.sender), ctypes.string_at(arrival.data, arrival.length))
-
     def start_next_notification(self) -> Request[Notification]:
-        arrival = _Arrival()
-        request = Request(self, lambda: self._notification(arrival), arrival)
-        return request._start(library().ferry_next_notification, self._handle, ctypes.byref(arrival))
+        with contextlib.suppress(IndexError):
+            sender, data = self._rescued.popleft()
+            return Request(self, lambda: Notification(self._peer_with(sender), data))
+        arrival = _Arrival(self)
+        return arrival._start(library().ferry_next_notification, self._handle, ctypes.byref(arrival.raw), succeeded=arrival.take)
 
+    @blocking
     def next_notification(self, timeout: float | None = None) -> Notification:
         return self.start_next_notification().wait(timeout)
 
     def try_notification(self) -> Notification | None:
-        arrival = _Arrival()
-        status = library().ferry_try_notification(self._handle, ctypes.byref(arrival))
+        with contextlib.suppress(IndexError):
+            sender, data = self._rescued.popleft()
+            return Notification(self._peer_with(sender), data)
+        arrival = _Arrival(self)
+        status = library().ferry_try_notification(self._handle, ctypes.byref(arrival.raw))
         if status == WOULD_BLOCK:
             return None
         check(status)
-        return self._notification(arrival)
+        return arrival._outcome()
 
     def metrics(self) -> dict[str, Any]:
         """Gives the counters of docs/metrics.md, in the form of Go's Metrics."""
@@ -184,6 +220,7 @@ class Agent(Receiver):
     def start_close(self) -> Request[None]:
         return self._lifetime.start_close()
 
+    @blocking
     def close(self, timeout: float | None = None) -> None:
         """Sends what is queued, ends the operations and revokes the regions. After an error the buffers stay alive."""
         self.start_close().wait(timeout)

@@ -26,14 +26,20 @@ def is_tensor(value: object) -> bool:
 def memory_of(buffer: Any, writable: bool = False) -> Memory:
     if is_tensor(buffer):
         return _of_tensor(buffer)
-    array = buffer if isinstance(buffer, np.ndarray) else np.asarray(memoryview(buffer))
-    if not array.flags.forc:
+    array = buffer if isinstance(buffer, np.ndarray) else _bytes_of(memoryview(buffer))
+    if not array.flags.c_contiguous:
         raise InvalidError("ferry: the buffer is not contiguous")
     if array.dtype.hasobject:
         raise InvalidError("ferry: the buffer holds Python objects")
     if writable and not array.flags.writeable:
         raise InvalidError("ferry: the buffer is read-only")
     return Memory(array.ctypes.data, array.nbytes, array.flags.writeable, array)
+
+
+def _bytes_of(view: memoryview) -> np.ndarray[Any, Any]:
+    if not view.c_contiguous or view.format.lstrip("<>=@") == "O":
+        raise InvalidError("ferry: the buffer is not contiguous, or holds Python objects")
+    return np.frombuffer(view, np.uint8)
 
 
 def _of_tensor(tensor: Any) -> Memory:

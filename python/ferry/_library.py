@@ -83,6 +83,10 @@ def library() -> ctypes.CDLL:
         getattr(loaded, "ferry_" + name).argtypes = [_TYPES[letter] for letter in signature]
     loaded.ferry_error_message.restype = ctypes.c_char_p
     loaded.ferry_free.argtypes, loaded.ferry_free.restype = [ctypes.c_void_p], None
+    # Ctrl-C is lost if it is raised in a finaliser, so this one runs no bytecode.
+    loaded.ferry_private_drop.argtypes = [ctypes.c_uint64]
+    as_method = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object)(("PyInstanceMethod_New", ctypes.pythonapi))
+    Handle.__del__ = as_method(loaded.ferry_private_drop)  # type: ignore[attr-defined]
     os.register_at_fork(after_in_child=_note_fork)
     return loaded
 
@@ -145,12 +149,8 @@ class Handle(ctypes.c_uint64):
     """The output of a call that makes a handle. It is released when it is dropped."""
 
     def __init__(self, keep: object = None) -> None:
-        self._release = library().ferry_release
         self.keep = keep
 
     def release(self) -> int:
         value, self.value = self.value, 0
-        return int(self._release(value)) if value else 0
-
-    def __del__(self) -> None:
-        self.release()
+        return int(library().ferry_release(value)) if value else 0

@@ -10,7 +10,7 @@ from typing import Any
 
 from ferry._errors import ClosedError, Error
 from ferry._library import Handle, leak, library
-from ferry._request import Request, orphans
+from ferry._request import Request, running
 
 # How long a close that nobody asked for waits for stopped peers.
 _PATIENCE = 1.0
@@ -24,11 +24,11 @@ class Lifetime:
     def __init__(self) -> None:
         self._handle = Handle()
         self.memory: dict[Any, Any] = {}
-        self._closed = False
+        self.closed = False
 
     @property
     def handle(self) -> Handle:
-        if self._closed:
+        if self.closed:
             raise ClosedError("ferry: the agent is closed")
         return self._handle
 
@@ -38,15 +38,15 @@ class Lifetime:
         _close_at_exit()
 
     def start_close(self) -> Request[None]:
-        request: Request[None] = Request(self, self._forget)
-        return request if self._closed else request._start(library().ferry_agent_close, self._handle)
+        request = Request[None](self)
+        return request if self.closed else request._start(library().ferry_agent_close, self._handle, succeeded=self._forget)
 
     def _forget(self) -> None:
-        self._closed = True
+        self.closed = True
         _open.discard(self)
         self._handle.release()
         self.memory.clear()
-        orphans.sweep()
+        running.sweep()
 
 
 def _abandon(lifetimes: Iterable[Lifetime]) -> None:

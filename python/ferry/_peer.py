@@ -14,7 +14,7 @@ from ferry._key import Key, form_of
 from ferry._library import ask_text, error, library, signed, text, unsigned
 from ferry._list import List, Side
 from ferry._receiver import MessageInfo, Receiver
-from ferry._request import Request
+from ferry._request import Request, blocking
 from ferry._transfer import Transfer
 
 if TYPE_CHECKING:
@@ -68,6 +68,7 @@ class Peer(Receiver):
         request = Request(self, lambda: Key(form_of(key)), key)
         return request._start(library().ferry_lookup, self._number, text(name), ctypes.byref(key))
 
+    @blocking
     def lookup(self, name: str, timeout: float | None = None) -> Key:
         """Gives the key of the peer's region of that name."""
         return self.start_lookup(name).wait(timeout)
@@ -75,6 +76,7 @@ class Peer(Receiver):
     def start_prepare(self, blocks: List) -> Request[None]:
         return Request[None](self)._start(library().ferry_prepare, self._number, blocks._handle)
 
+    @blocking
     def prepare(self, blocks: List, timeout: float | None = None) -> None:
         """Checks that the peer holds the list's keys, and takes the cost of first use off the first transfer."""
         self.start_prepare(blocks).wait(timeout)
@@ -86,6 +88,7 @@ class Peer(Receiver):
     def start_read(self, local: Side, remote: Side, notify: bytes = b"") -> Request[None]:
         return Transfer(self, "read", local, remote).post(notify)
 
+    @blocking
     def read(self, local: Side, remote: Side, notify: bytes = b"", timeout: float | None = None) -> None:
         """Copies the remote blocks into the local ones."""
         self.start_read(local, remote, notify).wait(timeout)
@@ -93,6 +96,7 @@ class Peer(Receiver):
     def start_write(self, local: Side, remote: Side, notify: bytes = b"") -> Request[None]:
         return Transfer(self, "write", local, remote).post(notify)
 
+    @blocking
     def write(self, local: Side, remote: Side, notify: bytes = b"", timeout: float | None = None) -> None:
         """Copies the local blocks into the remote ones."""
         self.start_write(local, remote, notify).wait(timeout)
@@ -101,6 +105,7 @@ class Peer(Receiver):
         memory = memory_of(data)
         return Request[None](self, memory=memory)._start(library().ferry_notify, self._number, memory.address, memory.size)
 
+    @blocking
     def notify(self, data: Any, timeout: float | None = None) -> None:
         """Sends up to 1 MiB, which arrives once and in order."""
         self.start_notify(data).wait(timeout)
@@ -113,6 +118,7 @@ class Peer(Receiver):
         request._start(library().ferry_send, self._number, info.tag, memory.address, memory.size, bool(sync))
         return request if request._state.handle else info
 
+    @blocking
     def send(self, tag: int, data: Any, sync: bool = False, timeout: float | None = None) -> None:
         """Returns when the data may be reused or, with `sync`, once a receive has taken it."""
         self.start_send(tag, data, sync).wait(timeout)
@@ -130,6 +136,7 @@ class Peer(Receiver):
         request = Request(self, lambda: old.value, old)
         return request._start(library().ferry_atomic, self._number, AtomicOp(op), bits, *word, *values, ctypes.byref(old))
 
+    @blocking
     def atomic(
         self,
         op: AtomicOp,
@@ -149,6 +156,7 @@ class Peer(Receiver):
     def start_flush(self) -> Request[None]:
         return Request[None](self)._start(library().ferry_flush, self._number)
 
+    @blocking
     def flush(self, timeout: float | None = None) -> None:
         """Returns once every earlier write has landed or never will, and every earlier message is queued at the peer."""
         self.start_flush().wait(timeout)
@@ -157,6 +165,7 @@ class Peer(Receiver):
         request = Request[None](self)
         return request if self.error else request._start(library().ferry_peer_close, self._number)
 
+    @blocking
     def close(self, timeout: float | None = None) -> None:
         """Sends what is queued, and ends the session for both sides."""
         self.start_close().wait(timeout)

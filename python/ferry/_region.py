@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from ferry import _structs
 from ferry._errors import ClosedError, InvalidError
 from ferry._key import Key, Prot, form_of
 from ferry._library import Handle, check, library, text, unsigned
-from ferry._request import Request
+from ferry._request import Request, blocking
 
 if TYPE_CHECKING:
     from ferry._agent import Agent
@@ -76,13 +77,10 @@ class Region:
     def start_close(self) -> Request[None]:
         memory = self._agent._lifetime.memory
         kept = memory.get(self._number)
+        request, forget = Request[None](self), functools.partial(memory.pop, self._number, None)
+        return request._start(library().ferry_region_revoke, kept[0], succeeded=forget) if kept else request
 
-        def forget() -> None:
-            memory.pop(self._number, None)
-
-        request = Request(self, forget, kept)
-        return request._start(library().ferry_region_revoke, kept[0]) if kept else request
-
+    @blocking
     def close(self, timeout: float | None = None) -> None:
         """Revokes the region. Only a stopped peer makes this wait, and after the peer timeout it raises BusyError.
 

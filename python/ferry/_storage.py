@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from ferry._errors import ClosedError
 from ferry._library import Handle, check, library, text
-from ferry._request import Request
+from ferry._request import Request, blocking
 
 
 def _start_stat(bucket: Handle | int, names: Sequence[str | os.PathLike[str]]) -> Request[list[int | None]]:
@@ -19,6 +19,7 @@ def _start_stat(bucket: Handle | int, names: Sequence[str | os.PathLike[str]]) -
     return request._start(library().ferry_stat, bucket, packed, len(names), sizes)
 
 
+@blocking
 def stat_files(paths: Sequence[str | os.PathLike[str]], timeout: float | None = None) -> list[int | None]:
     """Gives each file's size, or None if it is missing."""
     return _start_stat(0, paths).wait(timeout)
@@ -27,6 +28,7 @@ def stat_files(paths: Sequence[str | os.PathLike[str]], timeout: float | None = 
 class Bucket:
     """s3://bucket or s3://bucket/prefix, with the usual AWS variables."""
 
+    @blocking
     def __init__(self, url: str, timeout: float | None = None) -> None:
         self._handle = Handle()
         request = Request[None](None, memory=self._handle)
@@ -35,6 +37,7 @@ class Bucket:
     def start_stat(self, keys: Sequence[str]) -> Request[list[int | None]]:
         return _start_stat(self._open(), keys)
 
+    @blocking
     def stat(self, keys: Sequence[str], timeout: float | None = None) -> list[int | None]:
         """Gives each object's size, or None if it is missing."""
         return self.start_stat(keys).wait(timeout)

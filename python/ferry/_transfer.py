@@ -10,7 +10,7 @@ from ferry import _structs
 from ferry._errors import InvalidError
 from ferry._library import Handle, check, library, take_text
 from ferry._list import Side, blocks_of
-from ferry._request import Request
+from ferry._request import Request, blocking
 
 if TYPE_CHECKING:
     from ferry._peer import Peer
@@ -48,6 +48,7 @@ class Transfer:
         notify = bytes(memoryview(notify))
         return Request[None](self)._start(library().ferry_post, self._handle, notify, len(notify))
 
+    @blocking
     def run(self, notify: bytes = b"", timeout: float | None = None) -> None:
         self.post(notify).wait(timeout)
 

@@ -1,4 +1,5 @@
 import array
+import ctypes
 import gc
 import mmap
 import pickle
@@ -27,13 +28,13 @@ def agent():
         lambda: mmap.mmap(-1, 64),
         lambda: memoryview(bytearray(100))[7:71],
         lambda: np.zeros((4, 8), np.float16),
-        lambda: np.zeros((2, 4), np.int64).T,
+        lambda: (ctypes.c_void_p * 8)(),
     ],
 )
 def test_any_buffer_can_be_registered(agent, make):
     buffer, source = make(), noise(64).tobytes()
     agent.itself.read(agent.register(buffer), agent.register(source))
-    assert memoryview(buffer).tobytes("A") == source
+    assert memoryview(buffer).tobytes() == source
 
 
 def test_tensors_are_registered_and_wrap_allocated_memory(agent, torch):
@@ -48,6 +49,7 @@ def test_tensors_are_registered_and_wrap_allocated_memory(agent, torch):
 def test_unsuitable_buffers_and_options_are_refused(agent):
     for buffer, options, cause in [
         (np.zeros(8)[::2], {}, "contiguous"),
+        (np.zeros((2, 4)).T, {}, "contiguous"),
         (np.array([None]), {}, "objects"),
         (b"abc", {"prot": ferry.Prot.ALL}, "read-only"),
         (b"abc", {"name": "a\0b"}, "zero byte"),
@@ -75,6 +77,12 @@ def test_a_registered_buffer_lives_until_its_region_is_closed(agent):
     assert alive() is None
     with pytest.raises(ferry.StaleError):
         agent.itself.read(agent.alloc(1 << 20), region)
+
+
+def test_a_close_that_nobody_waits_for_lets_go(agent):
+    buffer = bytearray(8)
+    agent.register(buffer).start_close()
+    buffer.extend(b"x")
 
 
 def test_a_dropped_agent_lets_go_of_its_buffers():

@@ -55,9 +55,9 @@ def test_rows_keep_their_numbers(api):
 
 def test_a_list_outlives_one_of_two_overlapping_registrations(api):
     party = Party(api)
-    inner = party.register(0, 128)
+    party.register(0, 128)
     lists = [party.agent.prep_xfer_dlist(name, rows(party.base, 64, 4), "DRAM") for name in ("", party.name)]
-    party.agent.deregister_memory(inner)
+    party.agent.deregister_memory(party.registered)
     run(party.agent, party.agent.make_prepped_xfer("WRITE", lists[0], [0], lists[1], [1]))
     assert np.array_equal(party.pool[:64], party.pool[64:128])
 
@@ -78,6 +78,35 @@ def test_an_old_handle_never_reaches_a_new_registration_at_its_address(api, rout
     assert not a.pool.any()
     run(a.agent, a.request("WRITE", b))
     assert not b.pool[:64].any()
+
+
+def test_partial_metadata_displaces_what_lay_at_its_address(api):
+    a, b = Party(api), Party(api, seed=1)
+    a.meet(b)
+    b.agent.deregister_memory(b.registered)
+    a.agent.add_remote_agent(b.agent.get_partial_agent_metadata(b.register(0, 128)))
+    run(a.agent, a.request("READ", b))
+    assert np.array_equal(a.pool[:64], b.pool[:64])
+
+
+def test_a_reused_descriptor_is_refused_while_it_is_registered(api, tmp_path):
+    party = Party(api, backends=["LIBFABRIC", "POSIX"])
+    with open(tmp_path / "a", "wb") as first, open(tmp_path / "b", "wb") as second:
+        for start in (0, 64):
+            party.agent.register_memory([(start, 64, first.fileno(), "")], "FILE")
+        os.dup2(second.fileno(), first.fileno())
+        with pytest.raises(api.nixlBackendError, match="another file"):
+            party.agent.register_memory([(0, 64, first.fileno(), "")], "FILE")
+
+
+def test_a_programs_exit_handler_can_clean_up():
+    code = """
+import atexit, ferry.nixl
+from nixl_support import Party
+atexit.register(lambda: print(party.agent.deregister_memory(party.registered), party.agent.remove_remote_agent("b")))
+party = Party(ferry.nixl)
+"""
+    assert run_python(code).stdout == "None None\n"
 
 
 def test_empty_descriptors_anywhere(api):
@@ -125,8 +154,10 @@ def test_a_failed_call_registers_or_deregisters_nothing(api):
 
 def test_a_tensor_lives_while_it_is_registered(api, torch):
     agent, backing = api.nixl_agent("a"), np.zeros(100)
-    alive, desc = weakref.ref(backing), agent.register_memory(torch.from_numpy(backing))[0]
-    del backing
+    alive, descs = weakref.ref(backing), agent.get_reg_descs([torch.zeros(1), torch.from_numpy(backing)])
+    descs.remDesc(0)
+    desc = agent.register_memory(descs)[0]
+    del backing, descs
     gc.collect()
     assert alive() is not None
     agent.deregister_memory(agent.get_reg_descs([desc], "DRAM"))
@@ -198,6 +229,7 @@ def test_settings_are_read_when_an_agent_starts(api, monkeypatch, route):
     telemetry = a.agent.get_xfer_telemetry(run(a.agent, handle))
     assert telemetry.route.startswith(route)
     assert telemetry.rejected["shm/map"]
+    monkeypatch.delenv("FERRY_LISTEN")
     for variable, typed in (("UCX_NET_DEVICES", "absent0"), ("FERRY_PEER_TIMEOUT", "soon")):
         monkeypatch.setenv(variable, typed)
         with pytest.raises((api.nixlBackendError, api.nixlInvalidParamError), match=variable):

@@ -222,3 +222,40 @@ def test_the_raw_agent(api):
     assert agent.queryXferBackend(handle) == backend
     assert agent.releaseXferReq(handle) == agent.releasedDlistH(local) == agent.deregisterMem(registered) == api.NIXL_SUCCESS
     api.free_passthru(block)
+
+
+def test_a_pool_outlives_a_part_of_it(api):
+    a, b = Party(api), Party(api, seed=1)
+    parts = a.register(0, 128), b.register(0, 128)
+    a.meet(b)
+    handle = a.request("READ", b)
+    a.agent.deregister_memory(parts[0])
+    b.agent.deregister_memory(parts[1])
+    run(a.agent, handle)
+    assert np.array_equal(a.pool[:64], b.pool[:64])
+
+
+def test_only_memory_of_the_network_back_end_is_offered(api):
+    a, b, extra = Party(api), Party(api, backends=["UCX", "POSIX"]), noise(64)
+    descs = b.agent.get_reg_descs([(extra.ctypes.data, 64, 0, "")], "DRAM")
+
+    def offered(descs):
+        a.agent.remove_remote_agent(b.name)
+        a.meet(b)
+        return a.agent.check_remote_metadata(b.name, descs.trim())
+
+    a.meet(b)
+    b.agent.register_memory(descs, backends=["POSIX"])
+    assert not offered(descs)
+    b.agent.register_memory(descs, backends=["UCX"])
+    assert offered(descs)
+    b.agent.deregister_memory(descs)
+    assert not offered(descs)
+    b.agent.deregister_memory(b.registered, backends=["POSIX"])
+    assert offered(b.registered)
+
+
+def test_a_device_means_one_file(api, tmp_path):
+    party = Party(api, backends=["POSIX"])
+    with pytest.raises(api.nixlBackendError):
+        party.agent.register_memory([(0, 64, 0, f"rw,create:{tmp_path}/{name}") for name in "ab"], "FILE")

@@ -54,6 +54,9 @@ def test_a_dead_peer_is_an_error_and_its_successor_loads(api, route, pair, spawn
         run(a.agent, handle)
     run(a.agent, a.request("READ", successor))
     assert np.array_equal(a.pool[:64], noise(SIZE, 2)[:64])
+    with pytest.raises(api.nixlNotFoundError, match="from before"):
+        a.agent.add_remote_agent(b.metadata)
+    run(a.agent, a.request("READ", successor))
 
 
 def test_a_lost_session_is_dialled_again(api, tcp, monkeypatch, pair):
@@ -63,6 +66,8 @@ def test_a_lost_session_is_dialled_again(api, tcp, monkeypatch, pair):
     b.far.stop()
     with pytest.raises(api.nixlRemoteDisconnectError):
         run(a.agent, handle)
+    with pytest.raises(api.nixlRemoteDisconnectError, match="has not answered since"):
+        a.agent.send_notif("far", b"heartbeat")
     b.far.resume()
     a.pool[:] = 0
     run(a.agent, handle)
@@ -119,10 +124,14 @@ def test_deregistering_under_a_stopped_peer_raises_and_can_be_repeated(api, monk
     b.far("me.agent.transfer(handle)")
     eventually(a.pool[:64].any)
     b.far.stop()
+    kept = a.register(0, 8)
+    both = a.register(0, 8)
+    both.append(a.registered[0])
     with pytest.raises(api.nixlBackendError, match="may still be touched"):
-        a.agent.deregister_memory(a.registered)
+        a.agent.deregister_memory(both)
     b.far.resume()
-    a.agent.deregister_memory(a.registered)
+    a.agent.deregister_memory(both)
+    a.agent.deregister_memory(kept)
     a.pool[:] = 0
     with pytest.raises(AssertionError, match="nixl"):
         b.far("finish(me.agent, handle)")

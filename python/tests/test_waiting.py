@@ -109,6 +109,74 @@ def test_await(pair):
     asyncio.run(main())
 
 
+def test_a_task_that_is_cancelled_before_its_first_step(pair):
+    peer, b = pair
+
+    async def main():
+        request = b.start_recv(1, bytearray(1))
+        with pytest.raises(asyncio.TimeoutError):
+            await asyncio.wait_for(request, 0)
+        assert request.done()
+        sent = await asyncio.create_task(peer.start_send(1, b"x"))
+        assert (sent.done(), sent.cancel()) == (True, False)
+        assert (await asyncio.create_task(b.start_recv(1, bytearray(1)))).length == 1
+
+        arrival = b.start_next_notification()
+        task = asyncio.create_task(arrival)
+        await asyncio.sleep(0)
+        peer.notify(b"kept")
+        eventually(arrival.done)
+        task.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await task
+        assert b.next_notification(timeout=0).data == b"kept"
+        assert b.try_notification() is None
+
+    asyncio.run(main())
+
+
+def test_ctrl_c_at_any_moment_is_raised_and_leaves_nothing_running():
+    code = """
+import ferry, signal
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+agent, buffer = ferry.Agent(), bytearray(1)
+me, region = agent.itself, agent.alloc(8)
+for trial in range(300):
+    try:
+        signal.setitimer(signal.ITIMER_REAL, 0.0005 + trial * 1e-6)
+        for _ in range(10_000):
+            me.read(region, region)
+            try:
+                agent.recv(1, buffer, timeout=0)
+            except TimeoutError:
+                pass
+        raise SystemExit("the interrupt was lost")
+    except KeyboardInterrupt:
+        pass
+    me.send(1, b"x")
+    assert agent.try_recv(1, bytearray(1)) and not any(buffer)
+"""
+    assert run_python(code).stderr == ""
+
+
+def test_started_notifications_keep_their_order_through_a_full_inbox(pair):
+    peer, b = pair
+    requests = [peer.start_notify(bytes([i]) * (1 + i % 2 * 500_000)) for i in range(40)]
+    flushed = peer.start_flush()
+    assert requests[30].cancel()
+    assert not flushed.done()
+    assert [b.next_notification(timeout=10).data[0] for _ in range(39)] == [i for i in range(40) if i != 30]
+    flushed.wait(10)
+
+
+def test_an_ended_request_lets_go_of_its_buffer(pair):
+    buffer = bytearray(1)
+    request = pair[1].start_recv(1, buffer)
+    with pytest.raises(TimeoutError) as caught:
+        request.wait(0)
+    buffer.extend(str(caught.value).encode())
+
+
 def test_importing_and_then_forking_works():
     code = """
 import os, ferry, ferry.nixl

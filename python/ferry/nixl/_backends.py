@@ -14,10 +14,14 @@ class Plugin(NamedTuple):
 
 
 PLUGINS = {
+    # Ray chooses this by itself where it finds AWS's network adapter.
+    "LIBFABRIC": Plugin((DRAM_SEG,), {"device_list": ""}),
     "OBJ": Plugin((DRAM_SEG, OBJ_SEG), {}),
     "POSIX": Plugin((DRAM_SEG, FILE_SEG), {}),
     "UCX": Plugin((DRAM_SEG,), {"device_list": ""}),
 }
+
+NETWORKS = "UCX", "LIBFABRIC"
 
 # A back end's handle is the same in every agent.
 HANDLES = {name: number for number, name in enumerate(PLUGINS, 1)}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import array
 import base64
+import functools
 import io
 import itertools
 import pickle
@@ -122,8 +123,11 @@ class nixlRegDList(_DList):
     """Memory to register. The fourth part names a file or an object."""
 
     _labelled = True
-    # The tensors that the list was made of, for an agent to keep while they are registered.
-    _owners: Sequence[object] = ()
+
+    @functools.cached_property
+    def _owners(self) -> dict[Descriptor, object]:
+        """The tensors that descriptors were made of, for an agent to keep while they are registered."""
+        return {}
 
     def trim(self) -> nixlXferDList:
         trimmed = nixlXferDList(self._type)

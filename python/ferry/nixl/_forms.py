@@ -62,5 +62,5 @@ def _of_tensors(wanted: type[L], tensors: Sequence[Any]) -> L:
     rows = [(tensor.data_ptr(), tensor.numel() * tensor.element_size(), max(tensor.get_device(), 0)) for tensor in tensors]
     made = wanted(DRAM_SEG if device.type == "cpu" else VRAM_SEG, np.array(rows, np.uint64))
     if isinstance(made, nixlRegDList):
-        made._owners = [tensor.untyped_storage() for tensor in tensors]
+        made._owners.update(zip(rows, (tensor.untyped_storage() for tensor in tensors), strict=True))
     return made

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import ctypes
 import dataclasses
+import itertools
 import os
 import threading
 import time
@@ -16,7 +17,7 @@ import numpy as np
 from ferry import _library
 from ferry._library import Handle, library, text
 from ferry._lifetime import Lifetime
-from ferry.nixl._backends import DEVICE_PARAMETERS, HANDLES, NAMES, PLUGINS, note_unused
+from ferry.nixl._backends import DEVICE_PARAMETERS, HANDLES, NAMES, NETWORKS, PLUGINS, note_unused
 from ferry.nixl._descriptors import as_bytes, nixlRegDList, nixlXferDList, rows_of
 from ferry.nixl._engine import Prepared, Transfer, call
 from ferry.nixl._enums import (
@@ -46,6 +47,8 @@ from ferry.nixl._errors import (
 Text = str | bytes
 Backends = Sequence[int]
 H = TypeVar("H", bound=Handle)
+
+_YES = "1", "y", "yes", "on", "true", "enable"
 
 
 @dataclasses.dataclass
@@ -119,7 +122,14 @@ class nixlAgent:
             return self._lifetime
 
     @property
+    def _closed(self) -> bool:
+        """A program's own exit handler may run after the one that closes agents."""
+        return self._lifetime is not None and self._lifetime.closed
+
+    @property
     def _handle(self) -> Handle:
+        if self._closed:
+            raise nixlBackendError("the agent has been closed, since the interpreter is exiting")
         return (self._lifetime or self._start()).handle
 
     def _call(self, method: str, *args: Any) -> Any:
@@ -144,7 +154,7 @@ class nixlAgent:
         if name in self._backends:
             raise nixlInvalidParamError(f"the agent has the back end {name} already")
         unused = list(parameters)
-        if name == "UCX":
+        if name in NETWORKS:
             self._start(",".join(filter(None, map(parameters.get, DEVICE_PARAMETERS))))
             unused = [parameter for parameter in unused if parameter not in DEVICE_PARAMETERS]
         elif name == "OBJ":
@@ -167,31 +177,34 @@ class nixlAgent:
 
     # Memory.
 
+    def _registration(self, descs: nixlRegDList, backends: Backends) -> dict[str, Any]:
+        networks = [name in NETWORKS for name in self._chosen(backends)]
+        return {**descs._json(), "ForPeers": any(networks), "ForStorage": not all(networks)}
+
     def registerMem(self, descs: nixlRegDList, backends: Backends = ()) -> nixl_status_t:
         _expect(descs, nixlRegDList)
         self._need(descs.getType(), backends)
-        self._call("register", descs._json())
+        self._call("register", self._registration(descs, backends))
         memory = self._start().memory
-        for i, desc in enumerate(descs):
-            memory.setdefault((descs.getType(), *desc[:3]), []).append(descs._owners[i : i + 1])
+        for desc in descs if descs._owners else ():
+            if desc[:3] in descs._owners:
+                memory.setdefault((descs.getType(), desc[:3]), descs._owners[desc[:3]])
         return NIXL_SUCCESS
 
     def deregisterMem(self, descs: nixlRegDList, backends: Backends = ()) -> nixl_status_t:
         _expect(descs, nixlRegDList)
-        self._chosen(backends)
-        self._call("deregister", descs._json())
-        memory = self._start().memory
-        for desc in descs:
-            owners = memory[place := (descs.getType(), *desc[:3])]
-            owners.remove(min(owners, key=len))  # a tensor stays until its last registration goes
-            if not owners:
-                del memory[place]
+        if self._closed:
+            return NIXL_SUCCESS
+        freed, memory = self._call("deregister", self._registration(descs, backends)), self._start().memory
+        for desc in itertools.compress(descs, freed or ()):
+            memory.pop((descs.getType(), desc[:3]), None)
+            descs._owners.pop(desc[:3], None)
         return NIXL_SUCCESS
 
     def queryMem(self, descs: nixlRegDList, backend: int) -> list[dict[str, str] | None]:
         _expect(descs, nixlRegDList)
         (name,) = self._chosen([backend])
-        if name == "UCX":
+        if name in NETWORKS:
             raise nixlNotSupportedError("only files and objects can be queried")
         return list(self._call("query", {**descs._json(), "Kind": OBJ_SEG if name == "OBJ" else FILE_SEG}))
 
@@ -331,7 +344,7 @@ class nixlAgent:
         return NIXL_SUCCESS
 
     def _describe(self, method: str, *args: Any) -> bytes:
-        if "UCX" not in self._backends:
+        if self._backends.keys().isdisjoint(NETWORKS):
             raise nixlInvalidParamError("an agent needs the UCX back end to talk to others")
         return base64.b64decode(self._call(method, *args))
 
@@ -346,7 +359,8 @@ class nixlAgent:
         return str(self._call("add", as_bytes(metadata))).encode()
 
     def invalidateRemoteMD(self, remote_agent: Text, /) -> nixl_status_t:
-        self._call("remove", _name(remote_agent))
+        if not self._closed:
+            self._call("remove", _name(remote_agent))
         return NIXL_SUCCESS
 
     def checkRemoteMD(self, remote_agent: Text, descs: nixlXferDList, /) -> nixl_status_t:
@@ -377,6 +391,3 @@ class nixlAgent:
 
     def invalidateLocalMD(self, ip_addr: Text = "", port: int = 0) -> None:
         self._call("invalidate", _place(ip_addr, port))
-
-
-_YES = "1", "y", "yes", "on", "true", "enable"
