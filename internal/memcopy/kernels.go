@@ -13,6 +13,12 @@ func copySteps(steps, ahead *step, count int)
 //go:noescape
 func streamSteps(steps, ahead *step, count int)
 
+// fetchEdges starts fetching the lines of count edges, at least one, in a loop so short that their
+// page walks overlap.
+//
+//go:noescape
+func fetchEdges(edges *edge, count int)
+
 // fence makes the non-temporal stores so far visible before any later store.
 func fence()
 

@@ -39,6 +39,20 @@ TEXT ·streamSteps(SB), NOSPLIT, $0-24
 	STEPS(VMOVNTDQ)
 	RET
 
+TEXT ·fetchEdges(SB), NOSPLIT, $0-16
+	MOVQ edges+0(FP), R8
+	MOVQ count+8(FP), R10
+
+next:
+	MOVQ       edge_dst(R8), AX
+	BYTE       $0x0f; BYTE $0x0d; BYTE $0x08 // as in Claim
+	MOVQ       edge_src(R8), AX
+	PREFETCHT0 (AX)
+	ADDQ       $edge__size, R8
+	DECQ       R10
+	JNZ        next
+	RET
+
 TEXT ·fence(SB), NOSPLIT, $0-0
 	SFENCE
 	RET

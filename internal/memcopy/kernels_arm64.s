@@ -44,6 +44,20 @@ TEXT ·streamSteps(SB), NOSPLIT, $0-24
 	STEPS(STREAMED)
 	RET
 
+TEXT ·fetchEdges(SB), NOSPLIT, $0-16
+	MOVD edges+0(FP), R0
+	MOVD count+8(FP), R1
+
+next:
+	MOVD edge_dst(R0), R2
+	PRFM (R2), PSTL1KEEP
+	MOVD edge_src(R0), R2
+	PRFM (R2), PLDL1KEEP
+	ADD  $edge__size, R0
+	SUBS $1, R1
+	BNE  next
+	RET
+
 TEXT ·fence(SB), NOSPLIT, $0-0
 	DMB $0xb // ISH
 	RET

@@ -7,6 +7,7 @@ const hasKernels = false
 
 func copySteps(_, _ *step, _ int)   {}
 func streamSteps(_, _ *step, _ int) {}
+func fetchEdges(*edge, int)         {}
 func fence()                        {}
 func prefetch(uintptr)              {}
 

@@ -11,6 +11,7 @@ const (
 	// and stays within the first-level cache.
 	lead       = 4096
 	queueSteps = 256
+	queueEdges = 128
 )
 
 // step is a copy of whole lines, at most lead bytes of them. The kernels know its layout.
@@ -28,7 +29,14 @@ type queue struct {
 	distance int
 	count    int
 	steps    [queueSteps + lead/line]step
+	// edges are the parts of lines at the ends of streamed blocks. Copied as they come, each would
+	// wait for its own page walk and line.
+	edgeCount int
+	edges     [queueEdges]edge
 }
+
+// edge is a copy of less than a line. The kernels know its layout.
+type edge struct{ dst, src []byte }
 
 // init takes the distance from one of the blocks, since those of a batch tend to be alike.
 func (q *queue) init(mode Mode, blocks []wire.Extent) {
@@ -37,13 +45,13 @@ func (q *queue) init(mode Mode, blocks []wire.Extent) {
 
 // add copies src to dst, which is as long, now or by finish.
 func (q *queue) add(dst, src []byte) {
-	if len(src) < line || !hasKernels {
+	if !hasKernels {
 		move(dst, src)
 		return
 	}
 	// A streamed store to part of a line is slow, so the ragged ends go through the cache.
-	if head := int(-sys.Address(dst) % line); head > 0 && q.mode == Streamed {
-		move(dst[:head], src[:head])
+	if head := int(-sys.Address(dst) % line); head > 0 && head < len(src) && q.mode == Streamed {
+		q.addEdge(dst[:head], src[:head])
 		dst, src = dst[head:], src[head:]
 	}
 	for len(src) >= line {
@@ -56,13 +64,33 @@ func (q *queue) add(dst, src []byte) {
 		q.count++
 		dst, src = dst[size:], src[size:]
 	}
-	if len(src) > 0 {
+	if len(src) > 0 && q.mode == Streamed {
+		q.addEdge(dst, src)
+	} else if len(src) > 0 {
 		move(dst, src)
 	}
 }
 
+func (q *queue) addEdge(dst, src []byte) {
+	q.edges[q.edgeCount] = edge{dst, src}
+	if q.edgeCount++; q.edgeCount == queueEdges {
+		q.runEdges()
+	}
+}
+
+func (q *queue) runEdges() {
+	fetchEdges(&q.edges[0], q.edgeCount)
+	for _, e := range q.edges[:q.edgeCount] {
+		move(e.dst, e.src)
+	}
+	q.edgeCount = 0
+}
+
 // finish runs what is queued, and meanwhile fetches the start of upcoming, which may be nil.
 func (q *queue) finish(upcoming *Cursor) {
+	if q.edgeCount > 0 {
+		q.runEdges()
+	}
 	if q.count == 0 {
 		return
 	}
