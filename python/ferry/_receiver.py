@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import abc
 import ctypes
 import dataclasses
 from collections.abc import Coroutine, Generator
@@ -66,13 +67,13 @@ class _Receive(Request[MessageInfo]):
         return failure
 
 
-class Receiver:
+class Receiver(abc.ABC):
     @property
-    def _handle(self) -> int:
-        raise NotImplementedError
+    @abc.abstractmethod
+    def _handle(self) -> int: ...
 
-    def _peer_with(self, handle: int) -> Peer:
-        raise NotImplementedError
+    @abc.abstractmethod
+    def _peer_with(self, handle: int) -> Peer: ...
 
     def _describe(self, info: _structs.MessageInfo) -> MessageInfo:
         return MessageInfo(self._peer_with(info.sender), info.tag, info.length)

@@ -1,11 +1,12 @@
 """Handles that release themselves."""
 
+import abc
 import contextlib
 
 from ferry.nixl._raw import nixlAgent
 
 
-class _Owned:
+class _Owned(abc.ABC):
     __slots__ = ("_agent", "_handle", "_released")
 
     def __init__(self, agent: nixlAgent, value: int) -> None:
@@ -14,8 +15,8 @@ class _Owned:
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self._handle}{', released' * self._released}>"
 
-    def _give_back(self) -> None:
-        raise NotImplementedError
+    @abc.abstractmethod
+    def _give_back(self) -> None: ...
 
     def release(self) -> None:
         if not self._released:
