@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ferry/ferry"
+	"github.com/ferry/ferry/internal/wire"
 )
 
 // operate has a worker use ferry towards another, and wants each error explained. closing says that one of
@@ -26,7 +27,7 @@ func (s *storm) operate(p, other *process, method string, args any, reply interf
 		if s.journal.add("%v to %v, %s: %s", p, other, f.Op, f.Text); f.Op == "connect" && f.is(ferry.ErrUnreachable) {
 			s.begin(fault{kind: brokenDial, victim: p, other: other})
 		}
-		f.OutOfTries = f.OutOfTries || f.Op == "connect" || s.resetsSince(began, p, other) >= laneTries
+		f.OutOfTries = outOfTries(f.Op, args, s.resetsSince(began, p, other))
 		s.judge(p, other, f, closing)
 	}
 	return answered
@@ -93,6 +94,22 @@ func (s *storm) between(a, b *process, kinds ...faultKind) int {
 
 // laneTries is how often a chunk's connection may break before its run fails.
 const laneTries = 4
+
+// outOfTries says whether ferry may give up on one step of an operation, after that many resets. Only runs
+// and the receives of large messages have chunks.
+func outOfTries(step string, args any, resets int) bool {
+	switch args := args.(type) {
+	case Job:
+		if step == args.Op.String() {
+			return resets >= laneTries || slices.ContainsFunc(args.Remote, func(l Lease) bool { return l.Home == stored })
+		}
+	case Mail:
+		if step == "receive" {
+			return resets >= laneTries && slices.ContainsFunc(args.Letters, func(l Letter) bool { return l.Len > wire.MaxInline })
+		}
+	}
+	return step == "connect"
+}
 
 // resetsSince also counts those that were under way then.
 func (s *storm) resetsSince(t time.Time, a, b *process) int {

@@ -24,7 +24,7 @@ type Failure struct {
 	Op, Text string
 	// Kind is an index into kinds, or -1.
 	Kind int
-	// OutOfTries says that ferry does not try again: a dial, a chunk for a store of the peer, or one that broke too often.
+	// OutOfTries says that ferry may have stopped trying. The conductor sets it, since it knows the faults.
 	OutOfTries bool
 }
 

@@ -81,9 +81,6 @@ func (w *Worker) Move(j Job, m *Moved) error {
 		err = run(context.Background())
 		m.failed(j.Op.String(), err)
 	}
-	for i := range m.Failures {
-		m.Failures[i].OutOfTries = slices.ContainsFunc(j.Remote, func(l Lease) bool { return l.Home == stored })
-	}
 	if m.Succeeded = err == nil; m.Succeeded && j.NoteLen >= 0 {
 		s.lastNote.Store(int64(j.ID))
 	}
