@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"net"
 	"sync"
+	"sync/atomic"
 
 	"github.com/ferry/ferry/internal/grant"
 	"github.com/ferry/ferry/internal/sys"
@@ -38,6 +39,8 @@ func (v *visit) serveLane(requests []byte) []byte {
 type socket struct {
 	// fed wakes the agent. drained and written tell the test of a Read that found nothing, and of a Write.
 	fed, drained, written chan struct{}
+	// stalled stands for a host that acknowledges nothing.
+	stalled atomic.Bool
 
 	mu      sync.Mutex
 	in, out bytes.Buffer
@@ -113,6 +116,6 @@ func (s *socket) Watch(r sys.Readiness, on bool) {
 	}
 }
 
-func (s *socket) Wait()               { <-s.fed }
-func (*socket) AllAcknowledged() bool { return true }
-func (s *socket) Close()              { signal(s.fed) }
+func (s *socket) Wait()                 { <-s.fed }
+func (s *socket) AllAcknowledged() bool { return !s.stalled.Load() }
+func (s *socket) Close()                { signal(s.fed) }
