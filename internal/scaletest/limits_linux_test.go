@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"os"
 	"os/exec"
-	"runtime"
 	"strings"
 	"testing"
 	"unsafe"
@@ -70,20 +68,17 @@ func capAddressSpace(t *testing.T) {
 }
 
 func (l limit) wantRefusal(t *testing.T, amount int64) {
-	allocated := uint64(math.MaxUint64)
-	for range 3 { // the count is the whole process's, whose agents work in the background
-		var before, after runtime.MemStats
-		runtime.ReadMemStats(&before)
-		err := l.ask(amount)
-		runtime.ReadMemStats(&after)
-		if !errors.Is(err, ferry.ErrLimit) || !strings.Contains(err.Error(), fmt.Sprint(l.most)) {
-			t.Errorf("%s, %d: got %v, want ErrLimit with the number %d", l.name, amount, err, l.most)
+	t.Run(fmt.Sprintf("%s, %d", l.name, amount), func(t *testing.T) {
+		ask := func() {
+			if err := l.ask(amount); !errors.Is(err, ferry.ErrLimit) || !strings.Contains(err.Error(), fmt.Sprint(l.most)) {
+				t.Fatalf("got %v, want ErrLimit with the number %d", err, l.most)
+			}
 		}
-		allocated = min(allocated, after.TotalAlloc-before.TotalAlloc)
-	}
-	if allocated > refusalBytes {
-		t.Errorf("%s, %d: the refusal allocated %d bytes", l.name, amount, allocated)
-	}
+		testkit.WantAllocation(t, refusalBytes, ask)
+		for range 2 { // a refusal must not make room for the next request
+			ask()
+		}
+	})
 }
 
 type tuned struct {
