@@ -32,7 +32,7 @@ func (e *Endpoint) newHello(target wire.Incarnation) wire.Hello {
 }
 
 func (h *handshake) proof(role string) []byte {
-	var transcript wire.Encoder
+	transcript := make(wire.Encoder, 0, 64+len(h.dialler)+len(h.acceptor)+len(h.binding))
 	for _, part := range []string{role, string(h.dialler), string(h.acceptor), string(h.binding)} {
 		transcript.Text(part)
 	}

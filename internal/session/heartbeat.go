@@ -2,6 +2,7 @@ package session
 
 import (
 	"fmt"
+	"sync"
 	"time"
 )
 
@@ -19,37 +20,55 @@ func (s *Session) firstBeat(interval time.Duration) time.Time {
 	return now.Add(interval - (time.Duration(now.UnixNano())+phase)%interval)
 }
 
-// beat sends heartbeats, and loses a silent peer. It counts its own ticks and not the clock, so a
-// process that was itself stopped doesn't blame its peer.
-func (s *Session) beat() {
-	timeout := s.endpoint.cfg.Timeout
-	shorter := min(timeout, s.peer.Timeout)
-	interval := shorter / beatsPerTimeout
+// heart sends heartbeats, and loses a silent peer. It counts its own ticks and not the clock, so a process that
+// was itself stopped doesn't blame its peer. It is a timer, since the collector scans each goroutine's stack.
+type heart struct {
+	mu                sync.Mutex
+	timer             *time.Timer
+	next              time.Time
+	interval, silence time.Duration
+}
+
+func (s *Session) startHeart() {
+	h, beats := &s.heart, time.Duration(beatsPerTimeout)
 	if len(s.rails) > 1 {
-		interval = shorter / (beatsPerTimeout + 1)
+		beats++
 	}
-	interval = max(interval, time.Millisecond)
-	next := s.firstBeat(interval)
-	timer := time.NewTimer(time.Until(next))
-	defer timer.Stop()
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.interval = max(min(s.endpoint.cfg.Timeout, s.peer.Timeout)/beats, time.Millisecond)
+	h.next = s.firstBeat(h.interval)
 	s.heard.Store(true) // the handshake counts, since the first interval is short
-	for silence := time.Duration(0); silence < timeout; {
-		select {
-		case <-timer.C:
-		case <-s.onWire.Done():
-			return
-		}
-		s.out.rest()
-		s.acknowledge()
-		s.handler.Beat()
-		if silence += interval; s.heard.Swap(false) {
-			silence = 0
-		} else if silence >= 2*interval {
-			s.WatchRails()
-		}
-		late := time.Since(next)
-		next = next.Add(late - late%interval + interval)
-		timer.Reset(time.Until(next))
+	h.timer = time.AfterFunc(time.Until(h.next), s.beat)
+}
+
+// stop follows the hang-up, and waits for a beat that is under way.
+func (h *heart) stop() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.timer.Stop()
+}
+
+func (s *Session) beat() {
+	h := &s.heart
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if s.onWire.Err() != nil {
+		return
 	}
-	s.Fail(fmt.Errorf("it was silent for %v", timeout))
+	s.out.rest()
+	s.acknowledge()
+	s.handler.Beat()
+	if h.silence += h.interval; s.heard.Swap(false) {
+		h.silence = 0
+	} else if h.silence >= 2*h.interval {
+		s.WatchRails()
+	}
+	if timeout := s.endpoint.cfg.Timeout; h.silence >= timeout {
+		s.Fail(fmt.Errorf("it was silent for %v", timeout))
+		return
+	}
+	late := time.Since(h.next)
+	h.next = h.next.Add(late - late%h.interval + h.interval)
+	h.timer.Reset(time.Until(h.next))
 }

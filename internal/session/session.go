@@ -26,6 +26,7 @@ type Session struct {
 	// redial is by rail. It is nil at the side that accepted, which may have no way to reach the other.
 	redial []target
 	watch  watch
+	heart  heart
 	// process is nil unless the session runs over a Unix socket.
 	process *sys.Process
 
@@ -65,8 +66,8 @@ func (e *Endpoint) newSession(id wire.SessionID, peer wire.Profile, findings any
 
 func (s *Session) start(conn net.Conn, terms wire.Terms) {
 	_ = s.out.attach(conn, 0) // nothing has been sent, so 0 is right
+	s.startHeart()
 	go s.run(conn, terms)
-	go s.beat()
 	if unix, ok := conn.(*net.UnixConn); ok {
 		go func() {
 			if s.process.Wait() {
@@ -96,6 +97,7 @@ func (s *Session) run(conn net.Conn, terms wire.Terms) {
 		}
 	}
 	s.hangUp()
+	s.heart.stop()
 	s.out.discard()
 	s.watch.workers.Close()
 	s.watch.timer.Stop()
