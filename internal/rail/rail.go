@@ -17,6 +17,9 @@ const (
 	// Each hopeEvery without work a rail is hoped to be faster by its measured speed, so that one slow moment
 	// doesn't shut it out for good. After staleAfter the next chunk outweighs all that is known.
 	hopeEvery, staleAfter = time.Minute, 10 * time.Second
+	// The first chunk may have been timed while the process was descheduled, so after it hope comes so much
+	// sooner. With each of the next few it comes four times later.
+	firstHope, doubtedChunks = hopeEvery >> (2 * doubtedChunks), 5
 	// assumedMegabits stands in for a NIC that states none.
 	assumedMegabits = 10_000
 )
@@ -32,6 +35,7 @@ type Rail struct {
 	heard   atomic.Bool
 	life    atomic.Pointer[life]
 	carried atomic.Int64
+	outages atomic.Int64
 
 	mu sync.Mutex
 	// The clock runs from since, while any chunks are timed.
@@ -39,6 +43,8 @@ type Rail struct {
 	since time.Time
 	// The older a chunk is, the less it adds to bytes and seconds.
 	bytes, seconds float64
+	// samples counts the chunks that were timed, up to doubtedChunks+1.
+	samples int
 }
 
 type life struct {
@@ -84,14 +90,18 @@ func (r *Rail) Set(whyDown string) {
 			fresh.end(errors.New(whyDown))
 		}
 		r.life.Store(fresh)
-		r.bytes, r.seconds = 0, 0
-	} else if whyDown != "" {
+		r.bytes, r.seconds, r.samples = 0, 0, 0
+	} else if was == "" && whyDown != "" {
+		r.outages.Add(1)
 		r.life.Load().end(errors.New(whyDown))
 	}
 	if r.mu.Unlock(); (was == "") != (whyDown == "") && r.changed != nil {
 		r.changed(r)
 	}
 }
+
+// Outages counts the times that the rail has gone down.
+func (r *Rail) Outages() int64 { return r.outages.Load() }
 
 // Hear notes that data has crossed.
 func (r *Rail) Hear() { r.heard.Store(true) }
@@ -103,7 +113,7 @@ func (r *Rail) Heard() bool { return r.heard.Swap(false) }
 func (r *Rail) StartTiming(now time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.idle(now) > staleAfter {
+	if r.idle(now) > min(staleAfter, r.hope()) {
 		r.bytes, r.seconds = r.bytes/100, r.seconds/100
 	}
 	if r.timed++; r.timed == 1 {
@@ -116,6 +126,7 @@ func (r *Rail) StopTiming(now time.Time, bytes int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.timed--; bytes > 0 {
+		r.samples = min(r.samples+1, doubtedChunks+1)
 		busy := max(now.Sub(r.since), 0)
 		kept := math.Exp(-float64(busy) / float64(memory))
 		r.bytes, r.seconds, r.since = r.bytes*kept+float64(bytes), r.seconds*kept+busy.Seconds(), now
@@ -138,6 +149,8 @@ func (r *Rail) idle(now time.Time) time.Duration {
 	return now.Sub(r.since)
 }
 
+func (r *Rail) hope() time.Duration { return firstHope << (2 * max(r.samples-1, 0)) }
+
 // Nominal returns the bytes a second that the NICs state, or that are assumed.
 func (r *Rail) Nominal() float64 { return float64(cmp.Or(r.Megabits, assumedMegabits)) * 1e6 / 8 }
 
@@ -158,5 +171,5 @@ func (r *Rail) Expect(now time.Time) (_ float64, measured bool) {
 	if r.seconds == 0 {
 		return r.Nominal(), false
 	}
-	return r.bytes / r.seconds * (1 + float64(r.idle(now))/float64(hopeEvery)), true
+	return r.bytes / r.seconds * (1 + float64(r.idle(now))/float64(r.hope())), true
 }

@@ -69,7 +69,7 @@ func (path *Path) open(ctx context.Context, conn net.Conn, s shape) (*pair, erro
 	if s.patience = leastPatience; !path.paths.hasty {
 		s.patience = min(max(path.host.patience/4, leastPatience), 8*time.Second)
 	}
-	p, wasDown := &pair{path: path, shape: s}, !path.Rail.IsUp()
+	p, outages, wasDown := &pair{path: path, shape: s}, path.Rail.Outages(), !path.Rail.IsUp()
 	_ = conn.SetDeadline(time.Now().Add(2*max(path.host.patience, time.Second) + proofTimes*s.patience))
 	stop := context.AfterFunc(ctx, func() { conn.Close() })
 	err := meet(ctx, conn, []*pair{p})
@@ -82,8 +82,8 @@ func (path *Path) open(ctx context.Context, conn net.Conn, s shape) (*pair, erro
 		path.Rail.Set(p.failure.Error())
 		err = path.Failure(p.failure)
 	default:
-		// A proof that began while the rail was up may be older than the failure that took it down.
-		if path.worked.Store(true); wasDown {
+		// A proof that began before the rail was last up may be older than the failure that took it down.
+		if path.worked.Store(true); wasDown && path.Rail.Outages() == outages {
 			path.Rail.Set("")
 		}
 	}
