@@ -12,9 +12,16 @@ linters:
     - errorlint
     - misspell
     - nolintlint
+    - revive
     - unconvert
     - usestdlibvars
   settings:
+    # Doc comments on the public API. scripts/api-check demands those of fields.
+    revive:
+      rules:
+        - name: exported
+          arguments: [check-private-receivers, check-public-interface, disable-stuttering-check]
+        - name: package-comments
     depguard:
       rules:
         # Raw memory and system calls stay in the few packages whose job they are.
@@ -41,6 +48,8 @@ linters:
               desc: put system calls in internal/sys
   exclusions:
     rules:
+      - linters: [revive]
+        path: (^|/)(bench|cmd|examples|internal)/|_test\.go$
       - linters: [errcheck]
         text: 'Error return value of `.*(Close|Fprint(f|ln)?)` is not checked'
 

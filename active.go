@@ -46,6 +46,8 @@ func (p *Peer) Call(ctx context.Context, id uint32, header, payload, reply []byt
 // [ActiveMessage.Keep]; its header and payload are then gone. Copies of the value are one message.
 type ActiveMessage struct {
 	_ struct{}
+
+	// Message is the payload.
 	Message
 	core message.Active
 }

@@ -35,7 +35,8 @@ type Config struct {
 	// again. The peer needs no setting.
 	Checksums bool
 	// Transports limits the routes, to any of "shm", "tcp" and "rdma", or to single routes such as
-	// "shm/ring". "shm" is all routes within a host, "cuda/ipc" among them. Empty allows all. With shm alone no TCP port is opened.
+	// "shm/ring". "shm" is all routes within a host, "cuda/ipc" among them. Empty allows all. With shm
+	// alone no TCP port is opened.
 	Transports []string
 	// Interfaces limits the NICs that TCP uses, by names or patterns such as "eth0" and "ib*". A "^" leaves
 	// out its name and all that follow. Empty allows all, and loopback is always allowed.
@@ -52,7 +53,7 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-// A Driver adds a route. It comes from one of ferry's own packages, and any number of agents may share it.
+// A Driver adds a route. Only packages rdma and cuda can make one, and any number of agents may share it.
 type Driver interface{ engine.Driver }
 
 // An Agent owns regions and talks to peers. It is one trust domain: whoever has proved its secret

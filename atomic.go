@@ -10,12 +10,17 @@ import (
 // AtomicOp says how an atomic operation changes a word.
 type AtomicOp uint8
 
-// The operations. Addition wraps around.
+// The operations.
 const (
+	// AtomicAdd adds the operand, and wraps around.
 	AtomicAdd AtomicOp = iota + 1
+	// AtomicAnd clears the bits that the operand lacks.
 	AtomicAnd
+	// AtomicOr sets the operand's bits.
 	AtomicOr
+	// AtomicXor flips the operand's bits.
 	AtomicXor
+	// AtomicSwap stores the operand.
 	AtomicSwap
 )
 

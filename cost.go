@@ -17,9 +17,13 @@ type MemoryKind uint8
 
 // The kinds.
 const (
+	// HostMemory is from [Agent.Alloc] or [Agent.Register].
 	HostMemory MemoryKind = iota
+	// GPUMemory is from [Agent.AllocGPU] or [Agent.RegisterGPU].
 	GPUMemory
+	// FileMemory is a region of package storage/file.
 	FileMemory
+	// ObjectMemory is a region of package storage/object.
 	ObjectMemory
 )
 
@@ -28,25 +32,32 @@ type Distance uint8
 
 // The distances, from near to far. The zero value is unknown, and priced as SameNode.
 const (
-	SameSwitch  = Distance(topo.SameSwitch)
-	SameRoot    = Distance(topo.SameRoot)
-	SameNode    = Distance(topo.SameNode)
+	// SameSwitch is below one PCIe switch.
+	SameSwitch = Distance(topo.SameSwitch)
+	// SameRoot is below one PCIe root complex.
+	SameRoot = Distance(topo.SameRoot)
+	// SameNode is on one NUMA node.
+	SameNode = Distance(topo.SameNode)
+	// AcrossNodes is on different NUMA nodes.
 	AcrossNodes = Distance(topo.AcrossNodes)
 )
 
 // Memory describes one side of a [Query]. The zero value is a plain buffer from [Agent.Register], at its first use.
 type Memory struct {
-	_    struct{}
+	_ struct{}
+
+	// Kind is [HostMemory] by default.
 	Kind MemoryKind
 	// Shareable is host memory from [Agent.Alloc], which peers on the host can map.
 	Shareable bool
-	// Registered says that the NIC or GPU knows the memory already, from an earlier transfer or [Peer.Prepare].
-	Registered bool
+	// Prepared says that the NIC or GPU knows the memory already, from an earlier transfer or [Peer.Prepare].
+	Prepared bool
 	// Pinned is host memory that is locked for a GPU.
 	Pinned bool
 	// HugePages is host memory in huge pages, as that from [Agent.Alloc] usually is.
 	HugePages bool
-	Distance  Distance
+	// Distance is how far the memory lies from what moves it.
+	Distance Distance
 }
 
 // A Query describes a transfer that need not exist. The zero value is a READ of 1 MiB between plain buffers.
@@ -57,23 +68,26 @@ type Query struct {
 	Op Op
 	// Blocks is 1 by default, and BlockSize 1 MiB. Blocks that are neighbours on both sides count as one.
 	Blocks, BlockSize int64
-	Local, Remote     Memory
+	// Local and Remote describe the two sides.
+	Local, Remote Memory
 }
 
 // A Cost is what a [Query] should take on one route, on an otherwise idle machine.
 type Cost struct {
-	_     struct{}
+	_ struct{}
+
+	// Route is named as in [Stats].
 	Route string
 	// Reason, unless it is empty, says why the route can't carry the query. The figures are then zero.
 	Reason string
-	// Duration is the Latency, PerBlock for each block, and the bytes at the Bandwidth, give or take Margin.
+	// Duration is the Latency, PerBlock for each block, and the bytes at BytesPerSecond, give or take Margin.
 	// Those three hold for queries of about this size.
 	Duration, Margin, Latency, PerBlock time.Duration
-	// Bandwidth is in bytes a second.
-	Bandwidth float64
-	// Runs is how many finished transfers have corrected the figures, and Chosen marks the route that a
-	// transfer would take. Only [Peer.Costs] sets them.
-	Runs   int64
+	// BytesPerSecond is the route's bandwidth.
+	BytesPerSecond float64
+	// Runs is how many finished transfers have corrected the figures. Only [Peer.Costs] sets it.
+	Runs int64
+	// Chosen marks the route that a transfer would take. Only [Peer.Costs] sets it.
 	Chosen bool
 }
 
@@ -102,7 +116,7 @@ func costs(answers []route.Answer) (out []Cost) {
 		c := Cost{Route: a.Route.String(), Reason: a.WhyNot}
 		if a.WhyNot == "" {
 			c.Duration, c.Margin, c.Runs, c.Chosen = a.Duration, a.Margin, a.Runs, a.Chosen
-			c.Latency, c.PerBlock, c.Bandwidth = time.Duration(math.Round(a.Latency)), time.Duration(math.Round(a.PerBlock)), 1e9/a.PerByte
+			c.Latency, c.PerBlock, c.BytesPerSecond = time.Duration(math.Round(a.Latency)), time.Duration(math.Round(a.PerBlock)), 1e9/a.PerByte
 		}
 		out = append(out, c)
 	}
@@ -136,6 +150,6 @@ func (m Memory) core(side string) (route.Memory, error) {
 		kind = wire.Shared
 	}
 	return route.Memory{Kind: kind, Traits: route.Traits{
-		Object: m.Kind == ObjectMemory, Huge: m.HugePages, Pinned: m.Pinned, Unregistered: !m.Registered, Distance: topo.Distance(m.Distance),
+		Object: m.Kind == ObjectMemory, Huge: m.HugePages, Pinned: m.Pinned, Unregistered: !m.Prepared, Distance: topo.Distance(m.Distance),
 	}}, nil
 }

@@ -64,14 +64,14 @@ func TestWorseMemoryIsNeverCheaper(t *testing.T) {
 		"another switch": {at(ferry.SameSwitch), at(ferry.SameRoot)},
 		"another root":   {at(ferry.SameRoot), at(ferry.SameNode)},
 		"another node":   {at(ferry.SameNode), at(ferry.AcrossNodes)},
-		"unregistered":   {func(m *ferry.Memory) { m.Registered = true }, plain},
+		"unprepared":     {func(m *ferry.Memory) { m.Prepared = true }, plain},
 		"not pinned":     {func(m *ferry.Memory) { m.Pinned = true }, plain},
 		"small pages":    {func(m *ferry.Memory) { m.HugePages = true }, plain},
 		"not shareable":  {func(m *ferry.Memory) { m.Shareable = true }, func(m *ferry.Memory) { m.Shareable = false }},
 		"an object":      {func(m *ferry.Memory) { m.Kind = ferry.FileMemory }, func(m *ferry.Memory) { m.Kind = ferry.ObjectMemory }},
 	} {
 		// The other side is at its best, so that it hides nothing.
-		best := func(m *ferry.Memory) { m.Distance, m.Registered = ferry.SameSwitch, true }
+		best := func(m *ferry.Memory) { m.Distance, m.Prepared = ferry.SameSwitch, true }
 		t.Run("local, "+name, func(t *testing.T) {
 			wantNeverCheaper(t, func(q *ferry.Query) { best(&q.Remote); c[0](&q.Local) }, func(q *ferry.Query) { best(&q.Remote); c[1](&q.Local) })
 		})
@@ -105,7 +105,7 @@ func TestACostsPartsMakeItsDuration(t *testing.T) {
 				}
 				continue
 			}
-			sum := c.Latency + c.PerBlock*time.Duration(q.Blocks) + time.Duration(1e9*float64(q.Blocks*q.BlockSize)/c.Bandwidth)
+			sum := c.Latency + c.PerBlock*time.Duration(q.Blocks) + time.Duration(1e9*float64(q.Blocks*q.BlockSize)/c.BytesPerSecond)
 			if rounding := time.Duration(q.Blocks + 2); (sum-c.Duration).Abs() > rounding || c.Margin <= 0 || c.Chosen {
 				t.Fatalf("the parts of %+v make %v for %+v", c, sum, q)
 			}

@@ -8,6 +8,9 @@
 // Peers also exchange tagged messages ([Peer.Send], [Agent.Recv]), active messages ([Agent.Handle],
 // [Peer.Call]) and streams ([Agent.ListenStream]), and apply atomics to regions ([Peer.FetchAdd]).
 //
+// A call whose name starts with Try gives [ErrWouldBlock] where it would have to wait, and one that
+// starts with Start gives a [Pending].
+//
 // Everything is safe for concurrent use. docs/guide.md states the promises that hold on every
 // route.
 package ferry

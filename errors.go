@@ -43,7 +43,8 @@ var (
 	ErrWouldBlock = fault.ErrWouldBlock
 )
 
-// Error is the type of ferry's errors, for [errors.As].
+// Error is the type of ferry's errors, for [errors.As]. Only the [ErrWouldBlock] of a call that does not
+// wait, and a stream's [io.EOF], come bare.
 type Error struct {
 	_ struct{}
 
@@ -58,6 +59,7 @@ type Error struct {
 	Err error
 }
 
+// Error gives the operation, then the peer, route and block where they are known, then the cause.
 func (e *Error) Error() string {
 	var text strings.Builder
 	text.WriteString("ferry: " + e.Op)
@@ -81,7 +83,7 @@ func (e *Error) Timeout() bool {
 	return errors.Is(e.Err, os.ErrDeadlineExceeded) || errors.Is(e.Err, context.DeadlineExceeded)
 }
 
-// Temporary is Timeout.
+// Temporary equals Timeout. It is there only because [net.Error] demands it.
 func (e *Error) Temporary() bool { return e.Timeout() }
 
 func newError(op, peer, route string, cause error) error {

@@ -6,8 +6,11 @@ import "github.com/ferry/ferry/internal/plan"
 // and Count is 0 or 1. Otherwise it is exactly Count blocks, possibly none, whose starts lie Stride
 // apart. An empty block keeps its number and needs no key.
 type Span struct {
-	_                          struct{}
-	Key                        Key
+	_ struct{}
+
+	// Key names the region.
+	Key Key
+	// Offset, Len and Stride are in bytes, and Count in blocks.
 	Offset, Len, Stride, Count int64
 }
 

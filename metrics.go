@@ -15,41 +15,49 @@ type Metrics struct {
 	Peers, Regions int
 	// Queues has the number of things that wait or run, by the queue's name.
 	Queues map[string]int
-	// Traffic, Failures and Fallbacks count from the agent's start. A sort appears with its first case.
-	Traffic   []Traffic
-	Failures  []Failures
-	Fallbacks []Fallbacks
+	// Traffic counts from the agent's start. A sort appears with its first case.
+	Traffic []TrafficCount
+	// Failures counts errors in the same way.
+	Failures []FailureCount
+	// Fallbacks counts the changes of route in the same way.
+	Fallbacks []FallbackCount
 }
 
-// Traffic is the operations of one sort that have succeeded.
-type Traffic struct {
+// A TrafficCount counts the operations of one sort that have succeeded.
+type TrafficCount struct {
 	_ struct{}
 
-	// Op is named as in an [Error]. Direction is "in" or "out", as this agent sees the bytes go.
+	// Op and Route are as in an [Error]. Direction is "in" or "out", as this agent sees the bytes go.
 	Op, Direction, Route string
 	// Storage says that a store was at either end.
-	Storage           bool
+	Storage bool
+	// Operations is their number, and Bytes the sum of their lengths.
 	Operations, Bytes int64
 	// Durations is nil if the sort is not timed. Element i counts the operations that took longer than
-	// those before it and at most 2^i µs, and the last one all the rest. Elapsed is their sum.
+	// those before it and at most 2^i µs, and the last one all the rest.
 	Durations []int64
-	Elapsed   time.Duration
+	// Elapsed is the sum of the durations.
+	Elapsed time.Duration
 }
 
-// Failures is the errors of one sort.
-type Failures struct {
+// A FailureCount counts the errors of one sort.
+type FailureCount struct {
 	_ struct{}
 
 	// Op and Route are as in an [Error]. Kind is such as "peer_lost" for [ErrPeerLost].
 	Op, Route, Kind string
-	Count           int64
+	// Count is from the agent's start.
+	Count int64
 }
 
-// Fallbacks counts the runs that succeeded on the route To, because the faster route From had failed.
-type Fallbacks struct {
-	_        struct{}
+// A FallbackCount counts the runs that succeeded on one route because a faster one had failed.
+type FallbackCount struct {
+	_ struct{}
+
+	// From is the route that failed, and To the one taken.
 	From, To string
-	Count    int64
+	// Count is from the agent's start.
+	Count int64
 }
 
 // Metrics reads the agent's numbers, also after Close. It takes time for each peer.
@@ -61,7 +69,7 @@ func (a *Agent) Metrics() Metrics {
 		"receives": q.Receives, "sends": q.Sends, "handlers": q.Handlers,
 	}}
 	for _, e := range core.Traffic {
-		t := Traffic{
+		t := TrafficCount{
 			Op: e.Op.String(), Direction: e.Op.Direction(), Route: e.Routes.String(), Storage: e.Storage,
 			Operations: e.Ops, Bytes: e.Bytes, Elapsed: e.Elapsed,
 		}
@@ -71,14 +79,14 @@ func (a *Agent) Metrics() Metrics {
 		m.Traffic = append(m.Traffic, t)
 	}
 	for sort, count := range core.Failures {
-		m.Failures = append(m.Failures, Failures{Op: sort.Op, Route: sort.Routes.String(), Kind: sort.Kind, Count: count})
+		m.Failures = append(m.Failures, FailureCount{Op: sort.Op, Route: sort.Routes.String(), Kind: sort.Kind, Count: count})
 	}
 	for fall, count := range core.Falls {
-		m.Fallbacks = append(m.Fallbacks, Fallbacks{From: fall.From.String(), To: fall.To.String(), Count: count})
+		m.Fallbacks = append(m.Fallbacks, FallbackCount{From: fall.From.String(), To: fall.To.String(), Count: count})
 	}
-	slices.SortFunc(m.Fallbacks, func(a, b Fallbacks) int { return cmp.Or(cmp.Compare(a.From, b.From), cmp.Compare(a.To, b.To)) })
-	slices.SortStableFunc(m.Traffic, func(a, b Traffic) int { return cmp.Or(cmp.Compare(a.Op, b.Op), cmp.Compare(a.Route, b.Route)) })
-	slices.SortFunc(m.Failures, func(a, b Failures) int {
+	slices.SortFunc(m.Fallbacks, func(a, b FallbackCount) int { return cmp.Or(cmp.Compare(a.From, b.From), cmp.Compare(a.To, b.To)) })
+	slices.SortStableFunc(m.Traffic, func(a, b TrafficCount) int { return cmp.Or(cmp.Compare(a.Op, b.Op), cmp.Compare(a.Route, b.Route)) })
+	slices.SortFunc(m.Failures, func(a, b FailureCount) int {
 		return cmp.Or(cmp.Compare(a.Op, b.Op), cmp.Compare(a.Route, b.Route), cmp.Compare(a.Kind, b.Kind))
 	})
 	return m

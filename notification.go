@@ -9,7 +9,9 @@ import (
 
 // A Notification is a short message from a peer, sent by [Peer.Notify] or after a transfer's data.
 type Notification struct {
-	_    struct{}
+	_ struct{}
+
+	// From is the session on which it came.
 	From *Peer
 	// Data is the caller's to keep.
 	Data []byte

@@ -7,8 +7,9 @@ type Rail struct {
 
 	// Route is "tcp" or "rdma". Name says which NICs and addresses it joins.
 	Route, Name string
-	// Up says that the rail is thought to work. Otherwise Reason says why not.
-	Up     bool
+	// Up says that the rail is thought to work.
+	Up bool
+	// Reason says why it isn't.
 	Reason string
 	// BytesPerSecond is its speed when it was last busy with large chunks, or 0.
 	BytesPerSecond float64

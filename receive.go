@@ -9,9 +9,11 @@ import (
 
 // RecvInfo describes a message.
 type RecvInfo struct {
-	_    struct{}
+	_ struct{}
+
+	// From is the session on which it came.
 	From *Peer
-	// Tag is the handler's id for an active message, and 0 for a stream's bytes.
+	// Tag is as sent. It is the handler's id for an active message, and 0 for a stream's bytes.
 	Tag uint64
 	// Len is the length as sent, also when the buffer was too short. For a stream it is the number
 	// of bytes moved.
@@ -111,7 +113,7 @@ func (r *receiver) claimed(m message.Claim, err error) (*Message, error) {
 	return &Message{core: m}, nil
 }
 
-// A Message has been claimed. It counts as unread until it is received or discarded.
+// A Message is from [Agent.Claim], or the payload of an [ActiveMessage]. It counts as unread until it is received or discarded.
 type Message struct {
 	_    struct{}
 	core message.Claim

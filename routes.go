@@ -4,8 +4,11 @@ import "context"
 
 // Reachability says whether a route leads to a peer.
 type Reachability struct {
-	_         struct{}
-	Route     string
+	_ struct{}
+
+	// Route is named as in [Stats].
+	Route string
+	// Reachable says that it leads to the peer.
 	Reachable bool
 	// Reason says why it doesn't, and what would mend that.
 	Reason string

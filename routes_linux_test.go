@@ -45,7 +45,7 @@ func (n neighbours) run(routes ...string) *ferry.Transfer {
 }
 
 func (n neighbours) cost(route string) ferry.Cost {
-	allocated := ferry.Memory{Shareable: true, HugePages: true, Registered: true}
+	allocated := ferry.Memory{Shareable: true, HugePages: true, Prepared: true}
 	costs, err := n.peer.Costs(ferry.Query{BlockSize: neighbourSize, Local: allocated, Remote: allocated})
 	must(n.T, err)
 	return costOf(costs, route)

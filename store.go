@@ -71,9 +71,12 @@ type StoreRun interface {
 
 // A Piece is a range of a store, and the memory that it is read into or written from.
 type Piece struct {
-	_      struct{}
+	_ struct{}
+
+	// Offset is where in the store the range starts.
 	Offset int64
-	Data   []byte
+	// Data is the memory, and as long as the range.
+	Data []byte
 }
 
 // RegisterStore makes a region of a store, for either side of a transfer. size is a limit on

@@ -26,13 +26,17 @@ func (op Op) String() string { return wire.Op(op).String() }
 // A Request describes a transfer. Blocks pair up in order, so their counts and lengths must match.
 // Destinations that overlap each other or a source end up undefined.
 type Request struct {
-	_             struct{}
-	Op            Op
+	_ struct{}
+
+	// Op is [Read] or [Write].
+	Op Op
+	// Local are blocks of this agent's regions, and Remote of the peer's.
 	Local, Remote Blocks
 	// Notify is handed to the peer once all the data is applied. Empty means none.
 	Notify []byte
-	// Routes demands routes by name, as in [Config].Transports, or forbids those after a "^": "tcp", "shm, ^shm/cma".
-	// Empty allows all. If none of them leads to a region, NewTransfer or the run fails with [ErrUnreachable].
+	// Routes demands routes by name, as in [Config.Transports], or forbids those after a "^": {"tcp"}, or
+	// {"shm", "^shm/cma"}. Empty allows all. If none of them leads to a region, NewTransfer or the run fails
+	// with [ErrUnreachable].
 	Routes []string
 }
 
@@ -77,7 +81,9 @@ func (t *Transfer) SetNotify(msg []byte) { t.core.SetNotify(msg) }
 
 // A Rejection says why a transfer does not take a route.
 type Rejection struct {
-	_             struct{}
+	_ struct{}
+
+	// Route is named as in [Stats]. Reason is for people, and its wording may change.
 	Route, Reason string
 }
 
@@ -87,8 +93,9 @@ type Estimate struct {
 
 	// Duration, give or take Margin, is how long the run should take. Margin follows the spread of earlier runs.
 	Duration, Margin time.Duration
-	// Route and Rejected are as in [Stats].
-	Route    string
+	// Route is as in [Stats].
+	Route string
+	// Rejected is as in [Stats].
 	Rejected []Rejection
 }
 
@@ -114,8 +121,9 @@ type Stats struct {
 	// Until the run has chosen, it is the estimated one.
 	Route string
 	// Rejected gives the reason against each route that some or all of the blocks don't take. Under
-	// "rdma/zero-copy" it says why RDMA packs them, under "cuda/direct" why a copy within the agent passes through
-	// buffers, and under "cuda/kernel" why a GPU copies without ferry's kernel.
+	// "rdma/zero-copy" it says why RDMA packs them, under "rdma/all-rails" why it leaves a rail out, under
+	// "cuda/direct" why a copy within the agent passes through buffers, and under "cuda/kernel" why a GPU
+	// copies without ferry's kernel.
 	Rejected []Rejection
 }
 

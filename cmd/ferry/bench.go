@@ -30,7 +30,10 @@ func newBenchCommand(flags *agentFlags) *cobra.Command {
 	bench := &cobra.Command{
 		Use:   "bench",
 		Short: "Measure transfers, messages, atomics and storage",
-		Args:  cobra.NoArgs,
+		Example: `  ferry bench kv
+  ferry bench ops --transports tcp
+  ferry bench storage /mnt/nvme --direct`,
+		Args: cobra.NoArgs,
 		// Without a function to run, cobra would take a mistyped benchmark for a call for help.
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}

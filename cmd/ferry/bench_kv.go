@@ -16,6 +16,8 @@ import (
 
 const maxBenchRounds = 1_000_000
 
+var kvOps = []ferry.Op{ferry.Read, ferry.Write}
+
 // kvFlags are the flags of `ferry bench kv`.
 type kvFlags struct {
 	shapes, ops, memory []string
@@ -45,6 +47,9 @@ func newBenchKVCommand(agent *agentFlags) *cobra.Command {
 	flags.StringVar(&f.pool, "pool", "1GiB", "`size` of each side's memory; with --serve, the most that a client may ask for")
 	flags.IntVar(&f.rounds, "rounds", 5, "timed rounds for each row")
 	flags.BoolVar(&f.fullLists, "full-lists", false, "list all the blocks of a real GPU's cache, in lazy regions; not with heap or cuda")
+	completeFlag(cmd, "shapes", listOf(kvbench.Shapes))
+	completeFlag(cmd, "ops", listOf(kvOps))
+	completeFlag(cmd, "memory", listOf([]kvbench.Memory{kvbench.Alloc, kvbench.Register, kvbench.Heap, kvbench.CUDA}))
 	return runsBenchmark(cmd, agent, f)
 }
 
@@ -103,7 +108,7 @@ func (f *kvFlags) plan() (workloads []kvbench.Workload, ops []ferry.Op, err erro
 	if err != nil {
 		return nil, nil, fmt.Errorf("--memory: %w", err)
 	}
-	if ops, err = benchkit.Choose([]ferry.Op{ferry.Read, ferry.Write}, f.ops...); err != nil {
+	if ops, err = benchkit.Choose(kvOps, f.ops...); err != nil {
 		return nil, nil, fmt.Errorf("--ops: %w", err)
 	}
 	for _, shape := range shapes {

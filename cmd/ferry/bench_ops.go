@@ -17,9 +17,9 @@ import (
 
 // opsFlags are the flags of `ferry bench ops`.
 type opsFlags struct {
-	tests, sizes, memory []string
-	time                 string
-	window               int
+	ops, sizes, memory []string
+	time               string
+	depth              int
 }
 
 func newBenchOpsCommand(agent *agentFlags) *cobra.Command {
@@ -29,21 +29,23 @@ func newBenchOpsCommand(agent *agentFlags) *cobra.Command {
 		Long: "Measure the latency, rate and bandwidth of tagged and active messages, put, get and atomics over a\n" +
 			"sweep of sizes. The other process is started here, unless TICKET names one that runs with --serve.",
 		Example: "  ferry bench ops\n" +
-			"  ferry bench ops --tests tag,put --sizes 8,32k,4MiB --transports tcp --json\n" +
+			"  ferry bench ops --ops tag,put --sizes 8,32k,4MiB --transports tcp --json\n" +
 			"  ferry bench ops --serve --listen :7000    # on one host\n" +
 			"  ferry bench ops TICKET                    # on another",
 	}
 	f, flags := &opsFlags{}, cmd.Flags()
-	flags.StringSliceVar(&f.tests, "tests", []string{"all"}, "`operations`, of tag, active, put, get and atomic")
+	flags.StringSliceVar(&f.ops, "ops", []string{"all"}, "`operations`, of tag, active, put, get and atomic")
 	flags.StringSliceVar(&f.sizes, "sizes", []string{"8", "256", "4k", "64k", "1m"}, "`sizes`, from 8 B to 1 GiB; an atomic always has 8 B")
 	flags.StringSliceVar(&f.memory, "memory", []string{"alloc"}, "`kinds` of memory, of alloc and heap")
 	flags.StringVar(&f.time, "time", "250ms", "`duration` of each row's latency measurement, and of its rate measurement")
-	flags.IntVar(&f.window, "window", opsbench.DefaultWindow, "outstanding puts, gets and messages over 64 KiB, when the rate is measured")
+	flags.IntVar(&f.depth, "depth", opsbench.DefaultWindow, "puts, gets and messages over 64 KiB in flight, when the rate is measured")
+	completeFlag(cmd, "ops", listOf(opsbench.Tests))
+	completeFlag(cmd, "memory", listOf(opsbench.Memories))
 	return runsBenchmark(cmd, agent, f)
 }
 
 func (f *opsFlags) nearFlags() []string {
-	return []string{"tests", "sizes", "memory", "time", "window"}
+	return []string{"ops", "sizes", "memory", "time", "depth"}
 }
 
 func (f *opsFlags) farSide() (benchkit.FarSide, error) { return opsbench.Serve, nil }
@@ -70,9 +72,9 @@ func (f *opsFlags) nearSide(ctx context.Context, out io.Writer, json bool) (benc
 }
 
 func (f *opsFlags) plan() (cases []opsbench.Case, err error) {
-	tests, err := benchkit.Choose(opsbench.Tests, f.tests...)
+	tests, err := benchkit.Choose(opsbench.Tests, f.ops...)
 	if err != nil {
-		return nil, fmt.Errorf("--tests: %w", err)
+		return nil, fmt.Errorf("--ops: %w", err)
 	}
 	sizes, err := benchkit.ParseSizes(strings.Join(f.sizes, ","))
 	if err != nil {
@@ -93,7 +95,7 @@ func (f *opsFlags) plan() (cases []opsbench.Case, err error) {
 		}
 		for _, memory := range memories {
 			for _, size := range sweep {
-				c := opsbench.Case{Test: test, Size: size, Memory: memory, Window: f.window, Time: duration}
+				c := opsbench.Case{Test: test, Size: size, Memory: memory, Window: f.depth, Time: duration}
 				if err := c.Validate(); err != nil {
 					return nil, err
 				}
@@ -106,7 +108,7 @@ func (f *opsFlags) plan() (cases []opsbench.Case, err error) {
 
 var opsTable = benchTable[opsbench.Result]{
 	row:      "%-6s  %9s  %-6s  %-8s  %10s  %10s  %10s  %12s  %7s\n",
-	headings: []any{"TEST", "SIZE", "MEMORY", "ROUTE", "MEDIAN µs", "99% µs", "MEAN µs", "PER SECOND", "GB/s"},
+	headings: []any{"OP", "SIZE", "MEMORY", "ROUTE", "MEDIAN µs", "99% µs", "MEAN µs", "PER SECOND", "GB/s"},
 	cells: func(r opsbench.Result) []any {
 		fixed := func(figure float64) string { return fmt.Sprintf("%.3f", figure) }
 		return []any{

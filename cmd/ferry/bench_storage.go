@@ -39,13 +39,15 @@ type storagePlan struct {
 func newBenchStorageCommand(agent *agentFlags) *cobra.Command {
 	f := &storageFlags{}
 	cmd := &cobra.Command{
-		Use:   "storage FOLDER|s3://BUCKET/PREFIX",
+		Use:   "storage DIR",
 		Short: "Measure transfers between memory and files or objects",
 		Long: "Measure transfers between memory and files or objects, and check every byte. They are made in a new\n" +
-			"folder or prefix inside the one named, which is removed at the end, also after an interrupt.",
+			"folder or prefix inside the one named, which is removed at the end, also after an interrupt.\n" +
+			"DIR may be s3://bucket/prefix, with the usual AWS variables.",
 		Example: "  ferry bench storage /mnt/nvme --direct\n" +
-			"  ferry bench storage /mnt/nvme --size 1g --blocks 4k,32k --scattered --json\n" +
+			"  ferry bench storage /mnt/nvme --size 1g --block-sizes 4k,32k --scattered --json\n" +
 			"  ferry bench storage s3://models/scratch --count 1000 --size 256k",
+		ValidArgsFunction: folders,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 {
 				return fmt.Errorf("name one folder or s3://bucket/prefix to measure, not %d", len(args))
@@ -57,7 +59,7 @@ func newBenchStorageCommand(agent *agentFlags) *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&f.size, "size", "256MiB", "`size` of each file or object")
 	flags.IntVar(&f.Count, "count", 1, "files or objects, all in one transfer")
-	flags.StringSliceVar(&f.blocks, "blocks", []string{"1m"}, "`sizes` of the blocks")
+	flags.StringSliceVar(&f.blocks, "block-sizes", []string{"1m"}, "`sizes` of the blocks")
 	flags.BoolVar(&f.Scattered, "scattered", false, "move one block in four, in random order, instead of all")
 	flags.StringSliceVar(&f.ops, "ops", []string{"write", "read"}, "`directions`; a write goes from memory to storage")
 	flags.IntVar(&f.Depth, "depth", 16, "calls or requests in flight")
@@ -66,6 +68,7 @@ func newBenchStorageCommand(agent *agentFlags) *cobra.Command {
 	flags.BoolVar(&f.Durable, "durable", false, "put each write to files on disk before it ends")
 	flags.IntVar(&f.rounds, "rounds", 3, "timed transfers for each row")
 	flags.BoolVar(&f.json, "json", false, "print JSON instead of a table")
+	completeFlag(cmd, "ops", listOf(storagebench.Ops))
 	return cmd
 }
 
@@ -96,7 +99,7 @@ func (f *storageFlags) plan(place string) (p storagePlan, err error) {
 	}
 	blocks, err := benchkit.ParseSizes(strings.Join(f.blocks, ","))
 	if err != nil {
-		return p, fmt.Errorf("--blocks: %w", err)
+		return p, fmt.Errorf("--block-sizes: %w", err)
 	}
 	if p.ops, err = benchkit.Choose(storagebench.Ops, f.ops...); err != nil {
 		return p, fmt.Errorf("--ops: %w", err)
@@ -142,7 +145,7 @@ func storageTable(place string, w storagebench.Workload) benchTable[storagebench
 		footer = "These transfers went through the page cache; --direct measures the disk.\n" + footer
 	}
 	if w.Direct && !w.NoIOUring {
-		if err := file.IOUring(); err != nil {
+		if err := file.CheckIOUring(); err != nil {
 			footer = fmt.Sprintf("These transfers used threads, since io_uring is refused here (%v).\n", errors.Unwrap(err)) + footer
 		}
 	}

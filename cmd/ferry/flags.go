@@ -9,13 +9,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ferry/ferry"
+	"github.com/ferry/ferry/internal/route"
 	"github.com/ferry/ferry/internal/settings"
 )
 
 // maxSecretFile stops a mistaken path, such as /dev/urandom, from being read for ever.
 const maxSecretFile = 4096
 
-// agentFlags are the flags that every command takes.
+// agentFlags are the flags of every command that starts an agent.
 type agentFlags struct {
 	settings.Typed
 	secretFile string
@@ -55,6 +56,13 @@ func (f *agentFlags) addTo(root *cobra.Command) {
 	flags.StringVar(&f.RDMA.MTU, "rdma-mtu", "", "most `bytes` in an RDMA packet (default: $FERRY_RDMA_MTU, or the ports')")
 	flags.StringVar(&f.RDMA.TrafficClass, "rdma-traffic-class", "", "traffic `class` of RDMA packets (default: $FERRY_RDMA_TRAFFIC_CLASS, or 0)")
 	flags.StringVar(&f.RDMA.ServiceLevel, "rdma-service-level", "", "InfiniBand service `level` (default: $FERRY_RDMA_SERVICE_LEVEL, or 0)")
+
+	completeFlag(root, "transports", listOf(append([]string{"shm"}, strings.Split(route.All.String(), "+")...)))
+	completeFlag(root, "log", oneOf("debug", "info", "warn", "error"))
+	completeFlag(root, "socket-dir", folders)
+	for _, name := range []string{"secret-file", "tls-cert", "tls-key", "tls-ca"} {
+		completeFlag(root, name, files)
+	}
 }
 
 // config takes each setting from its flag, or else from the environment.

@@ -17,6 +17,9 @@ func newInfoCommand(flags *agentFlags) *cobra.Command {
 		Short: "Show the routes, and what is in the way of a faster one",
 		Long: `Info shows this host's routes, devices, distances and limits, and what is in the way of a faster route.
 With the ticket of any agent it adds which routes reach that peer, and what transfers should take.`,
+		Example: `  ferry info
+  ferry info --json | jq .obstacles
+  ferry info "$ticket"`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 1 {
 				return errors.New("info takes at most one ticket: ferry info [TICKET]")

@@ -26,18 +26,34 @@ func main() {
 
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "ferry",
-		Short:         "Move bytes between processes, on one host or many",
+		Use:   "ferry",
+		Short: "Move bytes between processes, on one host or many",
+		Example: `  ferry serve ./model        # prints a ticket
+  ferry pull TICKET ./copy   # in another terminal
+  ferry info                 # this host's routes
+  ferry bench kv             # and their speed`,
+		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		// Suggestions take several lines.
 		DisableSuggestions: true,
+		CompletionOptions:  cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
+	root.SetVersionTemplate("{{.Version}}\n")
+	root.Flags().Bool("version", false, "print the version") // cobra's own would take -v for good
+	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
 	flags := &agentFlags{}
 	flags.addTo(root)
 	root.AddCommand(newServeCommand(flags), newPullCommand(flags))
 	root.AddCommand(newInfoCommand(flags), newBenchCommand(flags))
+	root.AddCommand(withoutAgentFlags(newVersionCommand()), withoutAgentFlags(newCompletionCommand()))
 	return root
+}
+
+// withoutAgentFlags keeps them out of the help of a command that starts no agent.
+func withoutAgentFlags(cmd *cobra.Command) *cobra.Command {
+	cmd.SetUsageTemplate(strings.ReplaceAll(cmd.UsageTemplate(), ".HasAvailableInheritedFlags", "false"))
+	return cmd
 }
 
 // errorLine names the program once, though the library's errors name it too.

@@ -29,6 +29,7 @@ Without TICKET it uses $FERRY_TICKET, which other users can't see in the list of
 		Example: `  ferry pull "$ticket" ./model
   FERRY_TICKET=$ticket ferry pull ./model
   ferry pull "$ticket" s3://models/gpt2`,
+		ValidArgsFunction: folders,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ticket, dir, err := pullArguments(args, os.Getenv("FERRY_TICKET"))
 			if err != nil {

@@ -26,6 +26,7 @@ DIR may be s3://bucket/prefix, with the usual AWS variables.`,
 		Example: `  ferry serve ./model                  # to this host
   ferry serve --listen :7000 ./model   # to other hosts too
   ferry serve s3://models/gpt2`,
+		ValidArgsFunction: folders,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 {
 				return errors.New("serve needs one folder: ferry serve DIR")

@@ -22,7 +22,7 @@ import (
 	"github.com/ferry/ferry/internal/fault"
 )
 
-// Options describes a directory. Nil means the defaults.
+// Options describe a directory. nil means the defaults.
 type Options struct {
 	_ struct{}
 
@@ -51,6 +51,8 @@ var (
 
 // A Directory is the agents under one prefix. It is safe for concurrent use.
 type Directory struct {
+	_ struct{}
+
 	client *clientv3.Client
 	prefix string
 	lease  time.Duration

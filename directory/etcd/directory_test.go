@@ -189,3 +189,8 @@ func TestTheStoredForm(t *testing.T) {
 		t.Errorf("got %+v, %v", entry, err)
 	}
 }
+
+func TestTheExample(t *testing.T) {
+	t.Setenv("ETCD_ENDPOINT", startEtcd(t).endpoint())
+	testkit.WantPrinted(t, Example, "connected to prefill-0\n")
+}

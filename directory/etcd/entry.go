@@ -19,6 +19,7 @@ import (
 type Entry struct {
 	_ struct{}
 
+	// Name is the agent's [ferry.Config.Name].
 	Name string
 	// Ticket is for [ferry.Agent.Connect]. It has the addresses, and no secret.
 	Ticket string

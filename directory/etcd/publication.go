@@ -24,6 +24,8 @@ var errWithdrawn = fault.New(ferry.ErrClosed, "the name was withdrawn")
 // A Publication keeps an agent's entry in the directory, and puts it back whenever etcd has lost it.
 // It ends when it, its agent or its directory is closed, or another live agent has the name.
 type Publication struct {
+	_ struct{}
+
 	dir              *Directory
 	log              *slog.Logger
 	name, key, value string

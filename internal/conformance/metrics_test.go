@@ -15,7 +15,7 @@ import (
 )
 
 // counted sums an operation's traffic over its routes.
-func counted(agent *ferry.Agent, op string) (sum ferry.Traffic) {
+func counted(agent *ferry.Agent, op string) (sum ferry.TrafficCount) {
 	for _, t := range agent.Metrics().Traffic {
 		if t.Op == op {
 			t.Operations, t.Bytes = t.Operations+sum.Operations, t.Bytes+sum.Bytes

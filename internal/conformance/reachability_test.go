@@ -16,7 +16,7 @@ var listRoutes = define(func(n *node, _ nothing) ([]ferry.Reachability, error) {
 	return n.peer.Routes(context.Background())
 })
 
-var listFallbacks = define(func(n *node, _ nothing) ([]ferry.Fallbacks, error) {
+var listFallbacks = define(func(n *node, _ nothing) ([]ferry.FallbackCount, error) {
 	return n.agent.Metrics().Fallbacks, nil
 })
 
@@ -38,7 +38,7 @@ func TestForbiddenCMAShowsBeforeAnyTransferAndCountsAsAFall(t *testing.T) {
 		for range 2 {
 			back.runOn(ringRoute.name, between(ferry.Read, back.local(2*mib), back.remote(2*mib)))
 		}
-		if falls := listFallbacks.on(r.far, nothing{}); !slices.Equal(falls, []ferry.Fallbacks{{From: "shm/cma", To: "shm/ring", Count: 2}}) {
+		if falls := listFallbacks.on(r.far, nothing{}); !slices.Equal(falls, []ferry.FallbackCount{{From: "shm/cma", To: "shm/ring", Count: 2}}) {
 			r.Errorf("counted %+v", falls)
 		}
 	}, anyRoute)

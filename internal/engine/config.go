@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ferry/ferry/internal/commas"
 	"github.com/ferry/ferry/internal/fault"
 	"github.com/ferry/ferry/internal/gpu"
 	"github.com/ferry/ferry/internal/route"
@@ -70,7 +71,7 @@ func (c *Config) complete() (route.Set, error) {
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler)).With("agent", c.Name)
 	c.Listen = strings.TrimSpace(c.Listen)
 	c.SocketDir, c.Encrypt = strings.TrimSpace(c.SocketDir), c.Encrypt || c.TLS != nil
-	c.Advertise = strings.Fields(strings.ReplaceAll(strings.Join(c.Advertise, " "), ",", " "))
+	c.Advertise = commas.Split(c.Advertise...)
 	c.PeerTimeout = min(cmp.Or(c.PeerTimeout, 10*time.Second), maxPeerTimeout)
 	c.CopyThreads = cmp.Or(c.CopyThreads, min(runtime.GOMAXPROCS(0), 4))
 	allowed, err := route.Parse(c.Transports)

@@ -29,7 +29,7 @@ type history struct {
 	// mu is held through a reading, in which no peer may be counted twice or not at all.
 	mu      sync.Mutex
 	traffic meter.Table
-	falls   meter.Falls
+	falls   meter.Rare[route.Fall]
 }
 
 // Measure reads all the agent's numbers.

@@ -63,7 +63,7 @@ func (r *Report) AddPeer(ctx context.Context, peer *ferry.Peer) error {
 	if err := p.estimate(peer, "alloc", ferry.Memory{Shareable: true, HugePages: true}); err != nil {
 		return err
 	}
-	if err := p.estimate(peer, "registered", ferry.Memory{}); err != nil || !r.hasGPU() {
+	if err := p.estimate(peer, "register", ferry.Memory{}); err != nil || !r.hasGPU() {
 		return err
 	}
 	return p.estimate(peer, "gpu", ferry.Memory{Kind: ferry.GPUMemory})
@@ -82,7 +82,7 @@ func (r *Report) explain(found ferry.Reachability) Use {
 func (r *Report) hasGPU() bool { return len(r.GPUs) > 0 && r.GPUs[0].Usable }
 
 func (p *Peer) estimate(peer *ferry.Peer, name string, memory ferry.Memory) error {
-	memory.Registered = true
+	memory.Prepared = true
 	for _, shape := range shapes {
 		costs, err := peer.Costs(ferry.Query{Blocks: shape.blocks, BlockSize: shape.blockBytes, Local: memory, Remote: memory})
 		if err != nil {

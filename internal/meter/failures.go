@@ -3,9 +3,7 @@ package meter
 import (
 	"context"
 	"errors"
-	"maps"
 	"os"
-	"sync"
 
 	"github.com/ferry/ferry/internal/fault"
 	"github.com/ferry/ferry/internal/route"
@@ -17,28 +15,12 @@ type Failure struct {
 	Routes   route.Set
 }
 
-// Failures counts errors. They are rare, so it has a lock of its own. The zero value is ready.
-type Failures struct {
-	mu     sync.Mutex
-	counts map[Failure]int64
-}
+// Failures counts errors. The zero value is ready.
+type Failures struct{ Rare[Failure] }
 
 // Add counts an error.
 func (f *Failures) Add(op string, routes route.Set, err error) {
-	sort := Failure{op, kindOf(err), routes}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.counts == nil {
-		f.counts = map[Failure]int64{}
-	}
-	f.counts[sort]++
-}
-
-// Counts returns a copy.
-func (f *Failures) Counts() map[Failure]int64 {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return maps.Clone(f.counts)
+	f.Rare.Add(Failure{op, kindOf(err), routes})
 }
 
 // kinds has ferry's own first, since one may wrap a context's error as its cause.

@@ -82,7 +82,7 @@ func (c Case) Validate() error {
 	case c.Test == Atomic && c.Size != WordSize:
 		return fmt.Errorf("an atomic has %d bytes, not %d", WordSize, c.Size)
 	case c.Window < 1 || c.Window > maxWindow:
-		return fmt.Errorf("a window of %d is not from 1 to %d", c.Window, maxWindow)
+		return fmt.Errorf("a depth of %d is not from 1 to %d", c.Window, maxWindow)
 	case c.Time < minTime || c.Time > maxTime:
 		return fmt.Errorf("a time of %v is not from %v to %v", c.Time, minTime, maxTime)
 	}

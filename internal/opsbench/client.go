@@ -54,7 +54,7 @@ type Throughput struct {
 
 // A Result holds both measurements of a case.
 type Result struct {
-	Test       Test          `json:"test"`
+	Test       Test          `json:"op"`
 	Size       benchkit.Size `json:"bytes"`
 	Memory     Memory        `json:"memory"`
 	Latency    Latency       `json:"latency"`

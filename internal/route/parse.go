@@ -4,12 +4,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ferry/ferry/internal/commas"
 	"github.com/ferry/ferry/internal/fault"
 )
 
 // words splits names in any case, at commas, spaces, and the plus signs of a Set's own text.
 func words(list []string) []string {
-	return strings.Fields(strings.NewReplacer(",", " ", "+", " ").Replace(strings.Join(list, " ")))
+	return commas.Split(strings.ReplaceAll(strings.Join(list, " "), "+", " "))
 }
 
 // named returns the routes that a word stands for, or none.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ferry/ferry/internal/commas"
 	"github.com/ferry/ferry/internal/fault"
 )
 
@@ -60,7 +61,7 @@ type nicChoice struct{ wanted, unwanted []string }
 
 func parseNICChoice(typed []string) (c nicChoice, err error) {
 	list := &c.wanted
-	for _, word := range strings.Fields(strings.ReplaceAll(strings.Join(typed, " "), ",", " ")) {
+	for _, word := range commas.Split(typed...) {
 		pattern, excluded := strings.CutPrefix(strings.ToLower(word), "^")
 		if excluded {
 			list = &c.unwanted

@@ -8,10 +8,10 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/ferry/ferry"
 	"github.com/ferry/ferry/cuda"
+	"github.com/ferry/ferry/internal/commas"
 	"github.com/ferry/ferry/internal/fault"
 )
 
@@ -29,9 +29,7 @@ func Or(typed, variable string) string {
 }
 
 // Split cuts a list at commas and white space.
-func Split(list string) []string {
-	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
-}
+func Split(list string) []string { return commas.Split(list) }
 
 // Config turns the RDMA and CUDA drivers on, and leaves what is set nowhere at its zero value.
 func (t Typed) Config() (cfg ferry.Config, err error) {

@@ -105,7 +105,7 @@ func TestBadBucketsAndKeys(t *testing.T) {
 	onEveryProvider(t, []placement{own}, func(r *rig, x *prefix) {
 		_, err := object.New(memblob.OpenBucket(nil), x.Provider)
 		r.wantFailure(err, ferry.ErrInvalid, "another kind")
-		_, err = object.New(x.direct, object.Provider{})
+		_, err = object.New(x.direct, nil)
 		r.wantFailure(err, ferry.ErrInvalid, "no provider")
 		for key, kind := range map[string]error{"": ferry.ErrInvalid, "\xff": ferry.ErrInvalid, strings.Repeat("k", 1025): ferry.ErrLimit} {
 			_, err = x.objects.Open(r.ctx, r.keeper, key, nil)

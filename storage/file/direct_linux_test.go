@@ -197,7 +197,7 @@ func TestDirectWorksWhereIOUringIsForbidden(t *testing.T) {
 	inOwnProcess(t, []string{"setup", "enter"}, func(name string) {
 		forbid(t, map[string]uint32{"setup": unix.SYS_IO_URING_SETUP, "enter": unix.SYS_IO_URING_ENTER}[name])
 		if name == "setup" {
-			testkit.Want(t, file.IOUring(), syscall.EPERM)
+			testkit.Want(t, file.CheckIOUring(), syscall.EPERM)
 		}
 		memory, want := mapped(t, make([]byte, 1<<20)), noise(1<<20)
 		agent := newAgent(t)

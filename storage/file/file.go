@@ -34,7 +34,7 @@ type Options struct {
 	// alignment. It is [ferry.ErrInvalid] outside Linux, and on a file system that refuses it.
 	Direct bool
 	// NoIOUring keeps direct I/O from trying io_uring, as for a seccomp filter that kills for it. One
-	// that merely refuses it needs no option: see [IOUring].
+	// that merely refuses it needs no option: see [CheckIOUring].
 	NoIOUring bool
 	// Durable puts a WRITE on disk before it succeeds; with Create, the file's name too.
 	Durable bool

@@ -26,9 +26,9 @@ type flight struct {
 	ring *ring
 }
 
-// IOUring says why direct I/O can't use io_uring in this process, or nil if it can. Without it every
-// call in flight takes a thread, and small blocks move more slowly.
-func IOUring() error {
+// CheckIOUring says why direct I/O can't use io_uring in this process, or nil if it can. Without it
+// every call in flight takes a thread, and small blocks move more slowly.
+func CheckIOUring() error {
 	r, err := startRing(ferry.Read, 1)
 	if err != nil {
 		return &ferry.Error{Op: "try io_uring", Block: -1, Err: err}

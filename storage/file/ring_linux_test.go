@@ -12,7 +12,7 @@ import (
 
 // Plain calls redo what the ring leaves, so only this test can tell that it moves anything.
 func TestTheRingLeavesOnlyWhatItCouldNotMove(t *testing.T) {
-	if err := IOUring(); err != nil {
+	if err := CheckIOUring(); err != nil {
 		t.Log("the plain path is all that this machine has:", err)
 		if _, again := startRing(ferry.Read, 3); again == nil {
 			t.Error("and yet a ring starts")

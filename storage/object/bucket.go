@@ -1,12 +1,13 @@
 // Package object makes regions of the objects in a bucket of S3, Google Cloud Storage or Azure.
 //
 // A READ is parallel ranged requests for one version of the object. A WRITE replaces the whole
-// object or leaves the old one.
+// object or leaves the old one. Errors are of type [*ferry.Error]. docs/objects.md is the manual.
 package object
 
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"unicode/utf8"
@@ -24,9 +25,9 @@ const (
 	mostWriteBytes          = 5 << 40
 )
 
-// A Provider has what is particular to one kind of object store. Packages s3, gcs and azure each
-// return theirs.
-type Provider = service.Provider
+// A Provider has what is particular to one kind of object store. Only packages s3, gcs and azure can
+// make one.
+type Provider interface{ service.Provider }
 
 // A Bucket opens objects as regions. It is safe for concurrent use, by any number of agents.
 type Bucket struct {
@@ -44,21 +45,29 @@ type Bucket struct {
 // New wraps a bucket of the provider's kind. It sends no request.
 func New(bucket *blob.Bucket, provider Provider) (*Bucket, error) {
 	s := service.Of(provider)
-	switch {
-	case bucket == nil:
-		return nil, fault.New(ferry.ErrInvalid, "the bucket is nil")
-	case s == nil:
-		return nil, fault.New(ferry.ErrInvalid, "no provider: take one from package s3, gcs or azure")
-	case !s.Serves(bucket):
-		return nil, fault.New(ferry.ErrInvalid, "the provider is for %s, and the bucket is of another kind", s.Name())
+	if err := checkKind(bucket, s); err != nil {
+		return nil, wrap("open bucket", err)
 	}
 	return &Bucket{blob: bucket, service: s, reads: make(chan struct{}, mostDepth), buffers: newBuffers()}, nil
+}
+
+func checkKind(bucket *blob.Bucket, s service.Service) error {
+	switch {
+	case bucket == nil:
+		return fault.New(ferry.ErrInvalid, "the bucket is nil")
+	case s == nil:
+		return fault.New(ferry.ErrInvalid, "no provider: take one from package s3, gcs or azure")
+	case !s.Serves(bucket):
+		return fault.New(ferry.ErrInvalid, "the provider is for %s, and the bucket is of another kind", s.Name())
+	}
+	return nil
 }
 
 // Options are for [Bucket.Open]. nil means the defaults.
 type Options struct {
 	_ struct{}
 
+	// Region gives the name and the rights. Its options about memory don't apply.
 	Region ferry.RegionOptions
 	// Size is the size of the region's key. Zero means the object's present size, which costs a
 	// request. Otherwise Open sends none, and the object need not exist.
@@ -75,25 +84,28 @@ type Options struct {
 func (b *Bucket) Open(ctx context.Context, agent *ferry.Agent, key string, opts *Options) (*ferry.Region, error) {
 	opts = cmp.Or(opts, &Options{})
 	if err := cmp.Or(b.check(ctx), checkKey(key), opts.check(agent)); err != nil {
-		return nil, named(key, err)
+		return nil, wrap("open object", named(key, err))
 	}
 	s := &store{bucket: b, key: key, size: opts.Size, anyLength: opts.AnyLength, depth: cmp.Or(opts.Depth, defaultDepth)}
 	if s.size == 0 {
 		attributes, err := b.blob.Attributes(ctx, key)
 		if err != nil {
-			return nil, named(key, b.explainRead(ctx, err))
+			return nil, wrap("open object", named(key, b.explainRead(ctx, err)))
 		}
 		s.size = attributes.Size
 	}
 	region, err := agent.RegisterStore(s, s.size, &opts.Region)
-	return region, named(key, err)
+	if refused, ok := errors.AsType[*ferry.Error](err); ok {
+		err = refused.Err
+	}
+	return region, wrap("open object", named(key, err))
 }
 
 // Close refuses further runs, and waits up to 5 s for the server to discard the uploads of failed
 // WRITEs. Its error names those that may be left. It closes neither regions nor the blob.Bucket.
 func (b *Bucket) Close() error {
 	b.closed.Store(true)
-	return b.aborts.wait()
+	return wrap("close bucket", b.aborts.wait())
 }
 
 func (b *Bucket) check(ctx context.Context) error {
@@ -132,6 +144,13 @@ func checkKey(key string) error {
 		return fault.New(ferry.ErrInvalid, "the key is not UTF-8")
 	}
 	return nil
+}
+
+func wrap(op string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &ferry.Error{Op: op, Block: -1, Err: err}
 }
 
 // named puts the key in front of an error, unless that is nil.

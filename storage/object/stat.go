@@ -3,7 +3,6 @@ package object
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -19,7 +18,7 @@ const statDepth = 32
 // fails only if ctx ends or the Bucket is closed.
 func (b *Bucket) Stat(ctx context.Context, keys []string) ([]storage.Info, error) {
 	if err := b.check(ctx); err != nil {
-		return nil, fmt.Errorf("stat objects: %w", err)
+		return nil, wrap("stat objects", err)
 	}
 	findBucket := sync.OnceValue(func() error { return b.findBucket(ctx) })
 	infos := make([]storage.Info, len(keys))
@@ -31,13 +30,13 @@ func (b *Bucket) Stat(ctx context.Context, keys []string) ([]storage.Info, error
 		}
 		requests.Go(func() error {
 			infos[i] = b.stat(ctx, key, findBucket)
-			infos[i].Err = named(key, infos[i].Err)
+			infos[i].Err = wrap("stat objects", named(key, infos[i].Err))
 			return nil
 		})
 	}
 	_ = requests.Wait()
 	if err := ctx.Err(); err != nil {
-		return nil, fmt.Errorf("stat objects: %w", err)
+		return nil, wrap("stat objects", err)
 	}
 	return infos, nil
 }

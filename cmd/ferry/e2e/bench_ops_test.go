@@ -36,7 +36,7 @@ func TestBenchOpsPrintsARowForEachTestAndSize(t *testing.T) {
 
 func TestBenchOpsTakesTheRouteAskedFor(t *testing.T) {
 	for route, smallRoute := range map[string]string{"shm/cma": "shm/ring", "shm/ring": "shm/ring", "tcp": "tcp"} {
-		results := opsResults(t, "--transports", route, "--sizes", "9 100 KiB", "--memory", "Heap", "--window", "3")
+		results := opsResults(t, "--transports", route, "--sizes", "9 100 KiB", "--memory", "Heap", "--depth", "3")
 		if len(results) != 9 {
 			t.Fatalf("want two sizes of four tests and an atomic, got %+v", results)
 		}
@@ -57,12 +57,12 @@ func TestBenchOpsServesOneClientAfterAnother(t *testing.T) {
 	ticket := server.ticket()
 	for _, test := range []string{"tag", "active"} {
 		// This client dies in the middle of its case.
-		killed := benchOps(t, ticket, "--tests", test, "--sizes", "1m", "--time", "1h").start()
+		killed := benchOps(t, ticket, "--ops", test, "--sizes", "1m", "--time", "1h").start()
 		eventually(t, "the server's buffers", func() bool { return memfds(server.Process.Pid) >= 2 })
 		testkit.Must(t, killed.Process.Kill())
 		eventually(t, "the server to free them", func() bool { return memfds(server.Process.Pid) < 2 })
 	}
-	if results := opsResults(t, ticket, "--tests", "Active, atomic", "--sizes", "8"); len(results) != 2 || results[0].Latency.Route != "tcp" {
+	if results := opsResults(t, ticket, "--ops", "Active, atomic", "--sizes", "8"); len(results) != 2 || results[0].Latency.Route != "tcp" {
 		t.Errorf("got %+v", results)
 	}
 	benchKV(t, ticket).fails("does not serve")
@@ -85,7 +85,7 @@ func TestBenchOpsSaysWhyItStopped(t *testing.T) {
 }
 
 func TestBenchOpsMistakesGiveOneLine(t *testing.T) {
-	benchOps(t, "--tests", "pigeon").fails("--tests", "tag, active, put, get, atomic")
+	benchOps(t, "--ops", "pigeon").fails("--ops", "tag, active, put, get, atomic")
 	benchOps(t, "--sizes", "8,lots").fails("--sizes", `"lots" is not a size`)
 	benchOps(t, "--sizes", "").fails("--sizes", "at least one")
 	benchOps(t, "--sizes", "4").fails("4 B", "from 8 B")
@@ -93,7 +93,7 @@ func TestBenchOpsMistakesGiveOneLine(t *testing.T) {
 	benchOps(t, "--memory", "gpu").fails("--memory", "alloc, heap")
 	benchOps(t, "--time", "5").fails("--time", "250ms")
 	benchOps(t, "--time", "-1s").fails("a time of -1s")
-	benchOps(t, "--window", "0").fails("a window of 0")
+	benchOps(t, "--depth", "0").fails("a depth of 0")
 	benchOps(t, "--serve").fails("--time", "not for --serve")
 	benchOps(t, "nonsense").fails("ticket")
 	benchOps(t, serve(t, t.TempDir())).fails("does not serve")

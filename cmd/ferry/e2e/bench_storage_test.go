@@ -21,7 +21,7 @@ func TestBenchStorageMeasuresFilesAndRemovesThem(t *testing.T) {
 	p.succeeds("The bytes were checked")
 	mentions(t, strings.Join(strings.Fields(p.stdout.String()), " "), "write 1 4 MiB 1 MiB 4 MiB", "read 1 4 MiB 1 MiB 4 MiB", "page cache")
 
-	results := jsonResults[storagebench.Result](benchStorage(t, dir, "--direct", "--durable", "--scattered", "--count", "3", "--blocks", "1000, 32k", "--ops", "Read"))
+	results := jsonResults[storagebench.Result](benchStorage(t, dir, "--direct", "--durable", "--scattered", "--count", "3", "--block-sizes", "1000, 32k", "--ops", "Read"))
 	if len(results) != 2 || results[1].Moved != 3<<20 || !results[1].Direct || results[1].GBPerS <= 0 {
 		t.Errorf("got %+v", results)
 	}

@@ -53,13 +53,13 @@ func TestInfoOnAPeerOfThisHost(t *testing.T) {
 	testkit.Must(t, err)
 	defer busy.Close()
 	peer := command(t, "info", ticket).with("FERRY_LISTEN=" + busy.Addr().String()).report().Peer
-	if peer.Name != agent.Name() || peer.chosen("alloc") != "shm/map" || strings.Contains(peer.chosen("registered"), "shm/map") {
+	if peer.Name != agent.Name() || peer.chosen("alloc") != "shm/map" || strings.Contains(peer.chosen("register"), "shm/map") {
 		t.Errorf("got %+v", peer)
 	}
 	own, err := newAgent(t).Connect(t.Context(), ticket)
 	testkit.Must(t, err)
 	for _, e := range peer.Estimates {
-		memory := ferry.Memory{Shareable: e.Memory == "alloc", HugePages: e.Memory == "alloc", Registered: true}
+		memory := ferry.Memory{Shareable: e.Memory == "alloc", HugePages: e.Memory == "alloc", Prepared: true}
 		costs, err := own.Costs(ferry.Query{Blocks: e.Blocks, BlockSize: e.BlockBytes, Local: memory, Remote: memory})
 		testkit.Must(t, err)
 		same := func(c ferry.Cost) bool {
@@ -77,7 +77,7 @@ func TestInfoSaysWhyARouteDoesNotReachAPeer(t *testing.T) {
 
 	peer := command(t, "info", newAgent(t).Ticket()).forbidding(unix.SYS_PROCESS_VM_READV).report().Peer
 	cma := peer.Routes[slices.IndexFunc(peer.Routes, func(v verdict) bool { return v.Route == "shm/cma" })]
-	if cma.Usable || !strings.Contains(cma.Reason, "seccomp") || peer.chosen("registered") != "shm/ring" {
+	if cma.Usable || !strings.Contains(cma.Reason, "seccomp") || peer.chosen("register") != "shm/ring" {
 		t.Errorf("got %+v", peer)
 	}
 }

@@ -77,13 +77,19 @@ type Refusal struct {
 }
 
 // A Provider carries a Service through the public API, and shows users none of it.
-type Provider struct {
-	_       struct{}
-	service Service
-}
+type Provider interface{ unwrap() Service }
+
+type wrapped struct{ service Service }
+
+func (w wrapped) unwrap() Service { return w.service }
 
 // Provide wraps a service.
-func Provide(s Service) Provider { return Provider{service: s} }
+func Provide(s Service) Provider { return wrapped{s} }
 
-// Of unwraps one. It is nil for the zero Provider.
-func Of(p Provider) Service { return p.service }
+// Of unwraps one. It keeps nil.
+func Of(p Provider) Service {
+	if p == nil {
+		return nil
+	}
+	return p.unwrap()
+}
