@@ -1,6 +1,7 @@
-"""Builds the C library into the wheel."""
+"""Builds the C library into the wheel, and tags the wheel by what that library needs."""
 
 import os
+import re
 import shutil
 import subprocess
 import sysconfig
@@ -8,6 +9,20 @@ from pathlib import Path
 from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+_OLDEST_GLIBC = 17
+_PARTS_OF_GLIBC = re.compile(r"lib(c|dl|m|pthread|resolv|rt)\.so\.\d|ld-linux.*")
+
+
+def platform_tag(platform: str, dynamic: str) -> str:
+    """Gives manylinux for a library that needs glibc alone. `dynamic` is what `readelf -dV` says of it."""
+    plain = platform.replace("-", "_")
+    libraries = re.findall(r"\(NEEDED\).*\[(.*)\]", dynamic)
+    versions = [re.match(r"GLIBC_2\.(\d+)", name) for name in re.findall(r"Name: (\S+)", dynamic)]
+    if not versions or not all(versions) or not all(map(_PARTS_OF_GLIBC.fullmatch, libraries)):
+        return plain
+    newest = max(_OLDEST_GLIBC, *(int(version[1]) for version in versions if version))
+    return plain.replace("linux", f"manylinux_2_{newest}", 1)
 
 
 class LibraryHook(BuildHookInterface[Any]):
@@ -18,14 +33,9 @@ class LibraryHook(BuildHookInterface[Any]):
         if not shutil.which("go"):
             raise RuntimeError("building ferry needs Go 1.26 and a C compiler in PATH; the built wheel needs neither")
         # Beside the sources, where an editable install finds it too.
-        library = Path(self.root, "python", "ferry", "libferry.so")
-        subprocess.run(
-            ["go", "build", "-buildmode=c-shared", "-buildvcs=false", "-ldflags=-s", "-o", library, "./cmd/libferry"],
-            cwd=self.root,
-            env={**os.environ, "CGO_ENABLED": "1"},
-            check=True,
-        )
-        library.with_suffix(".h").unlink(missing_ok=True)
-        build_data["artifacts"].append("/python/ferry/libferry.so")
+        package = Path(self.root, "python", "ferry")
+        subprocess.run(["sh", Path(self.root, "scripts", "build-libferry"), package], check=True)
+        dynamic = subprocess.check_output(["readelf", "-dV", package / "libferry.so"], text=True, env=os.environ | {"LC_ALL": "C"})
+        build_data["artifacts"] += ["/python/ferry/libferry.so", "/python/ferry/ferry.h"]
         build_data["pure_python"] = False
-        build_data["tag"] = "py3-none-" + platform.replace("-", "_")
+        build_data["tag"] = "py3-none-" + platform_tag(platform, dynamic)

@@ -22,13 +22,13 @@ type agent struct {
 
 func agentOf(h C.ferry_agent) *agent { return get[*agent](h, "agent") }
 
-//export ferry_go_agent_new
-func ferry_go_agent_new(c *C.ferry_config, out *C.ferry_agent) C.ferry_status {
+//export goferry_agent_new
+func goferry_agent_new(c *C.ferry_config, out *C.ferry_agent) C.ferry_status {
 	return guard(func() error {
 		c, out = orZero(c), need(out, "agent")
 		checkKnown(0, 0, c.reserved[:])
 		typed := settings.Typed{
-			Listen: C.GoString(c.listen), Secret: C.GoString(c.secret), Transports: C.GoString(c.transports), Log: C.GoString(c.log_level),
+			Listen: C.GoString(c.listen), Secret: C.GoString(c.secret), Transports: C.GoString(c.transports), Log: C.GoString(c.log),
 			Interfaces: C.GoString(c.interfaces), CopyThreads: unlessZero(c.copy_threads),
 			Advertise: C.GoString(c.advertise), SocketDir: C.GoString(c.socket_dir),
 			Protection: settings.Protection{
@@ -61,8 +61,8 @@ func unlessZero(setting C.int64_t) string {
 	return fmt.Sprint(int64(setting))
 }
 
-//export ferry_go_agent_close
-func ferry_go_agent_close(h C.ferry_agent, r *C.ferry_request) C.ferry_status {
+//export goferry_agent_close
+func goferry_agent_close(h C.ferry_agent, r *C.ferry_pending) C.ferry_status {
 	return begin(r, func(ctx context.Context) (func() error, error) {
 		if a, isNixl := get[any](h, "agent").(nixlAgent); isNixl {
 			return abandonable(ctx, a.Close)
@@ -71,18 +71,18 @@ func ferry_go_agent_close(h C.ferry_agent, r *C.ferry_request) C.ferry_status {
 	})
 }
 
-//export ferry_go_agent_ticket
-func ferry_go_agent_ticket(h C.ferry_agent, out **C.char) C.ferry_status {
+//export goferry_agent_ticket
+func goferry_agent_ticket(h C.ferry_agent, out **C.char) C.ferry_status {
 	return guard(func() error { return giveText(out, agentOf(h).Ticket()) })
 }
 
-//export ferry_go_agent_metrics
-func ferry_go_agent_metrics(h C.ferry_agent, out **C.char) C.ferry_status {
+//export goferry_agent_metrics
+func goferry_agent_metrics(h C.ferry_agent, out **C.char) C.ferry_status {
 	return guard(func() error { return giveJSON(out, agentOf(h).Metrics()) })
 }
 
-//export ferry_go_name
-func ferry_go_name(h C.ferry_handle, out **C.char) C.ferry_status {
+//export goferry_name
+func goferry_name(h C.ferry_handle, out **C.char) C.ferry_status {
 	return guard(func() error { return giveText(out, get[interface{ Name() string }](h, "agent or peer").Name()) })
 }
 

@@ -34,8 +34,8 @@ func (c atomicCall) apply(ctx context.Context, p *ferry.Peer) (old uint64, err e
 	return uint64(narrow), err
 }
 
-//export ferry_go_atomic
-func ferry_go_atomic(h C.ferry_peer, op, bits C.int, key *C.ferry_key, offset C.int64_t, operand, expected C.uint64_t, out *C.uint64_t, r *C.ferry_request) C.ferry_status {
+//export goferry_atomic
+func goferry_atomic(h C.ferry_peer, op, bits C.int, key *C.ferry_key, offset C.int64_t, operand, expected C.uint64_t, out *C.uint64_t, r *C.ferry_pending) C.ferry_status {
 	return begin(r, func(ctx context.Context) (func() error, error) {
 		p, out, c := peerOf(h), need(out, "old"), atomicCall{int(op), int(bits), keyOf(key), int64(offset), uint64(operand), uint64(expected)}
 		switch {

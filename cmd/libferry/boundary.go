@@ -80,7 +80,7 @@ func guard(work func() error) C.ferry_status {
 	return status
 }
 
-func setMessage(err error) { C.ferry_private_set_message(C.CString(err.Error())) }
+func setMessage(err error) { C.goferry_set_message(C.CString(err.Error())) }
 
 func need[T any](pointer *T, name string) *T {
 	if pointer == nil {

@@ -15,7 +15,7 @@ import (
 	"github.com/ferry/ferry"
 )
 
-// events is a queue of ended requests, with an eventfd whose count is 1 while it has any.
+// events is a queue of ended operations, with an eventfd whose count is 1 while it has any.
 type events struct {
 	mu    sync.Mutex
 	fd    int
@@ -38,8 +38,8 @@ func (e *events) Close() error {
 	return unix.Close(fd)
 }
 
-//export ferry_go_events_new
-func ferry_go_events_new(out *C.ferry_events, descriptor *C.int) C.ferry_status {
+//export goferry_events_new
+func goferry_events_new(out *C.ferry_events, descriptor *C.int) C.ferry_status {
 	return guard(func() error {
 		need(out, "events")
 		need(descriptor, "descriptor")
@@ -52,22 +52,22 @@ func ferry_go_events_new(out *C.ferry_events, descriptor *C.int) C.ferry_status 
 	})
 }
 
-//export ferry_go_events_add
-func ferry_go_events_add(queue C.ferry_events, h C.ferry_handle) C.ferry_status {
+//export goferry_events_add
+func goferry_events_add(queue C.ferry_events, h C.ferry_handle) C.ferry_status {
 	return guard(func() error {
 		e := get[*events](queue, "queue of events")
-		get[*request](h, "request").afterEnd(func() { e.put(h) })
+		get[*pending](h, "pending operation").afterEnd(func() { e.put(h) })
 		return nil
 	})
 }
 
-//export ferry_go_events_next
-func ferry_go_events_next(queue C.ferry_events, out *C.ferry_handle) C.ferry_status {
+//export goferry_events_next
+func goferry_events_next(queue C.ferry_events, out *C.ferry_handle) C.ferry_status {
 	return guard(func() error {
 		e := get[*events](queue, "queue of events")
 		e.mu.Lock()
 		defer e.mu.Unlock()
-		if need(out, "request"); len(e.ended) == 0 {
+		if need(out, "pending operation"); len(e.ended) == 0 {
 			return ferry.ErrWouldBlock
 		}
 		if *out, e.ended = e.ended[0], e.ended[1:]; len(e.ended) == 0 {

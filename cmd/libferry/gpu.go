@@ -15,8 +15,8 @@ import (
 
 // CUDA's pointers and handles cross as numbers: a default stream is 1 or 2, and Go dies of such a pointer.
 
-//export ferry_go_gpu_alloc
-func ferry_go_gpu_alloc(h C.ferry_agent, device C.int, size C.int64_t, o *C.ferry_region_options, out *C.ferry_region, memory *C.uintptr_t) C.ferry_status {
+//export goferry_alloc_gpu
+func goferry_alloc_gpu(h C.ferry_agent, device C.int, size C.int64_t, o *C.ferry_region_options, out *C.ferry_region, memory *C.uintptr_t) C.ferry_status {
 	return guard(func() error {
 		a, out, memory := agentOf(h), need(out, "region"), need(memory, "memory")
 		r, err := a.AllocGPU(int(device), int64(size), regionOptions(o))
@@ -29,8 +29,8 @@ func ferry_go_gpu_alloc(h C.ferry_agent, device C.int, size C.int64_t, o *C.ferr
 	})
 }
 
-//export ferry_go_gpu_register
-func ferry_go_gpu_register(h C.ferry_agent, memory C.uintptr_t, size C.int64_t, o *C.ferry_region_options, out *C.ferry_region) C.ferry_status {
+//export goferry_register_gpu
+func goferry_register_gpu(h C.ferry_agent, memory C.uintptr_t, size C.int64_t, o *C.ferry_region_options, out *C.ferry_region) C.ferry_status {
 	return guard(func() error {
 		a, out := agentOf(h), need(out, "region")
 		r, err := a.RegisterGPU(uintptr(memory), int64(size), regionOptions(o))
@@ -38,8 +38,8 @@ func ferry_go_gpu_register(h C.ferry_agent, memory C.uintptr_t, size C.int64_t, 
 	})
 }
 
-//export ferry_go_region_gpu
-func ferry_go_region_gpu(h C.ferry_region, memory *C.uintptr_t, device *C.int) C.ferry_status {
+//export goferry_region_gpu
+func goferry_region_gpu(h C.ferry_region, memory *C.uintptr_t, device *C.int) C.ferry_status {
 	return guard(func() error {
 		r, memory, device := get[*region](h, "region"), need(memory, "memory"), need(device, "device")
 		pointer, ordinal, ok := r.GPU()
@@ -51,8 +51,8 @@ func ferry_go_region_gpu(h C.ferry_region, memory *C.uintptr_t, device *C.int) C
 	})
 }
 
-//export ferry_go_post_after
-func ferry_go_post_after(h C.ferry_transfer, kind C.int, work C.uintptr_t, notification unsafe.Pointer, length C.size_t, r *C.ferry_request) C.ferry_status {
+//export goferry_post_after
+func goferry_post_after(h C.ferry_transfer, kind C.int, work C.uintptr_t, notification unsafe.Pointer, length C.size_t, r *C.ferry_pending) C.ferry_status {
 	return begin(r, func(ctx context.Context) (func() error, error) {
 		return post(ctx, h, workOf(kind, uintptr(work)), buffer(notification, length, "the notification"))
 	})

@@ -62,8 +62,8 @@ func get[T any](h C.ferry_handle, what string) T {
 	return wanted
 }
 
-//export ferry_go_release
-func ferry_go_release(h C.ferry_handle) C.ferry_status {
+//export goferry_release
+func goferry_release(h C.ferry_handle) C.ferry_status {
 	return guard(func() (err error) {
 		if isPeer(h) {
 			refuse(ferry.ErrInvalid, "a peer needs no release; ferry_peer_close ends its session")

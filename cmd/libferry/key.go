@@ -34,8 +34,8 @@ func giveKey(out *C.ferry_key, key ferry.Key, err error) error {
 	return err
 }
 
-//export ferry_go_key_describe
-func ferry_go_key_describe(k *C.ferry_key, size *C.int64_t, prot *C.uint32_t) C.ferry_status {
+//export goferry_key_describe
+func goferry_key_describe(k *C.ferry_key, size *C.int64_t, prot *C.uint32_t) C.ferry_status {
 	return guard(func() error {
 		key := keyOf(k)
 		*need(size, "size"), *need(prot, "prot") = C.int64_t(key.Size()), C.uint32_t(key.Prot())
@@ -43,16 +43,16 @@ func ferry_go_key_describe(k *C.ferry_key, size *C.int64_t, prot *C.uint32_t) C.
 	})
 }
 
-//export ferry_go_key_compare
-func ferry_go_key_compare(a, b *C.ferry_key, order *C.int) C.ferry_status {
+//export goferry_key_compare
+func goferry_key_compare(a, b *C.ferry_key, order *C.int) C.ferry_status {
 	return guard(func() error {
 		*need(order, "order") = C.int(keyOf(a).Compare(keyOf(b)))
 		return nil
 	})
 }
 
-//export ferry_go_key_to_text
-func ferry_go_key_to_text(k *C.ferry_key, out **C.char) C.ferry_status {
+//export goferry_key_to_text
+func goferry_key_to_text(k *C.ferry_key, out **C.char) C.ferry_status {
 	return guard(func() error {
 		text, err := keyOf(k).MarshalText()
 		if err != nil {
@@ -62,8 +62,8 @@ func ferry_go_key_to_text(k *C.ferry_key, out **C.char) C.ferry_status {
 	})
 }
 
-//export ferry_go_key_from_text
-func ferry_go_key_from_text(text *C.char, out *C.ferry_key) C.ferry_status {
+//export goferry_key_from_text
+func goferry_key_from_text(text *C.char, out *C.ferry_key) C.ferry_status {
 	return guard(func() error {
 		var key ferry.Key
 		err := key.UnmarshalText([]byte(needText(text, "the text")))
@@ -71,8 +71,8 @@ func ferry_go_key_from_text(text *C.char, out *C.ferry_key) C.ferry_status {
 	})
 }
 
-//export ferry_go_lookup
-func ferry_go_lookup(h C.ferry_peer, name *C.char, out *C.ferry_key, r *C.ferry_request) C.ferry_status {
+//export goferry_lookup
+func goferry_lookup(h C.ferry_peer, name *C.char, out *C.ferry_key, r *C.ferry_pending) C.ferry_status {
 	return begin(r, func(ctx context.Context) (func() error, error) {
 		p, name, out := peerOf(h), needText(name, "the name"), need(out, "key")
 		return func() error {

@@ -1,6 +1,4 @@
-// Command libferry is the C library, for Linux. ferry.h documents it.
-//
-//	go build -buildmode=c-shared -o libferry.so ./cmd/libferry
+// Command libferry is the C library, for Linux. ferry.h documents it, and scripts/build-libferry builds it.
 package main
 
 func main() {}

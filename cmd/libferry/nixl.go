@@ -41,8 +41,8 @@ func guardNixl(work func() error) C.ferry_status {
 	return C.ferry_status(nixl.StatusOf(err))
 }
 
-//export ferry_go_private_nixl_new
-func ferry_go_private_nixl_new(name, devices *C.char, unread *C.int32_t, out *C.ferry_handle) C.ferry_status {
+//export goferry_private_nixl_new
+func goferry_private_nixl_new(name, devices *C.char, unread *C.int32_t, out *C.ferry_handle) C.ferry_status {
 	return guardNixl(func() error {
 		refreshEnvironment()
 		chosen := settings.Or(C.GoString(devices), "UCX_NET_DEVICES")
@@ -66,8 +66,8 @@ func ferry_go_private_nixl_new(name, devices *C.char, unread *C.int32_t, out *C.
 	})
 }
 
-//export ferry_go_private_nixl_call
-func ferry_go_private_nixl_call(h C.ferry_handle, call *C.char, out **C.char) C.ferry_status {
+//export goferry_private_nixl_call
+func goferry_private_nixl_call(h C.ferry_handle, call *C.char, out **C.char) C.ferry_status {
 	return guardNixl(func() error {
 		var parts []json.RawMessage
 		var name string
@@ -97,8 +97,8 @@ func ferry_go_private_nixl_call(h C.ferry_handle, call *C.char, out **C.char) C.
 	})
 }
 
-//export ferry_go_private_nixl_prepare
-func ferry_go_private_nixl_prepare(h C.ferry_handle, name *C.char, kind C.int, rows *C.uint64_t, count, width C.size_t, warm C.int, out *C.ferry_handle) C.ferry_status {
+//export goferry_private_nixl_prepare
+func goferry_private_nixl_prepare(h C.ferry_handle, name *C.char, kind C.int, rows *C.uint64_t, count, width C.size_t, warm C.int, out *C.ferry_handle) C.ferry_status {
 	return guardNixl(func() error {
 		var runs []nixl.Run
 		if width == 5 {
@@ -118,8 +118,8 @@ func nixlSide(b *C.ferry_blocks) nixl.Side {
 	return nixl.Side{List: get[*nixl.List](b.list, "list"), All: b.index_size == 0, Index: array((*int32)(b.index), b.count, "the index")}
 }
 
-//export ferry_go_private_nixl_transfer
-func ferry_go_private_nixl_transfer(op C.int, local, remote *C.ferry_blocks, notification unsafe.Pointer, length C.size_t, status *C.int32_t, out *C.ferry_handle) C.ferry_status {
+//export goferry_private_nixl_transfer
+func goferry_private_nixl_transfer(op C.int, local, remote *C.ferry_blocks, notification unsafe.Pointer, length C.size_t, status *C.int32_t, out *C.ferry_handle) C.ferry_status {
 	return guardNixl(func() error {
 		t, err := nixl.NewTransfer(opOf(op), nixlSide(local), nixlSide(remote), buffer(notification, length, "the notification"),
 			func(s nixl.Status) { atomic.StoreInt32((*int32)(status), int32(s)) })
@@ -127,8 +127,8 @@ func ferry_go_private_nixl_transfer(op C.int, local, remote *C.ferry_blocks, not
 	})
 }
 
-//export ferry_go_private_nixl_post
-func ferry_go_private_nixl_post(h C.ferry_handle, notification unsafe.Pointer, length C.size_t) C.ferry_status {
+//export goferry_private_nixl_post
+func goferry_private_nixl_post(h C.ferry_handle, notification unsafe.Pointer, length C.size_t) C.ferry_status {
 	return guardNixl(func() error {
 		ended, err := get[*nixl.Transfer](h, "transfer").Post(buffer(notification, length, "the notification"))
 		if !ended {

@@ -55,8 +55,8 @@ func endTurn(p *ferry.Peer, previous <-chan struct{}, turn chan struct{}) {
 	}
 }
 
-//export ferry_go_notify
-func ferry_go_notify(h C.ferry_peer, data unsafe.Pointer, length C.size_t, r *C.ferry_request) C.ferry_status {
+//export goferry_notify
+func goferry_notify(h C.ferry_peer, data unsafe.Pointer, length C.size_t, r *C.ferry_pending) C.ferry_status {
 	return begin(r, func(ctx context.Context) (func() error, error) {
 		p, data := peerOf(h), buffer(data, length, "the data")
 		backlogs.Lock()
@@ -79,8 +79,8 @@ func ferry_go_notify(h C.ferry_peer, data unsafe.Pointer, length C.size_t, r *C.
 	})
 }
 
-//export ferry_go_next_notification
-func ferry_go_next_notification(h C.ferry_agent, out *C.ferry_notification, r *C.ferry_request) C.ferry_status {
+//export goferry_next_notification
+func goferry_next_notification(h C.ferry_agent, out *C.ferry_notification, r *C.ferry_pending) C.ferry_status {
 	return begin(r, func(ctx context.Context) (func() error, error) {
 		a, out := agentOf(h), need(out, "notification")
 		if n, err := a.TryNotification(); !errors.Is(err, ferry.ErrWouldBlock) {
@@ -93,8 +93,8 @@ func ferry_go_next_notification(h C.ferry_agent, out *C.ferry_notification, r *C
 	})
 }
 
-//export ferry_go_try_notification
-func ferry_go_try_notification(h C.ferry_agent, out *C.ferry_notification) C.ferry_status {
+//export goferry_try_notification
+func goferry_try_notification(h C.ferry_agent, out *C.ferry_notification) C.ferry_status {
 	return guard(func() error {
 		need(out, "notification")
 		n, err := agentOf(h).TryNotification()

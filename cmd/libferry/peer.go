@@ -17,7 +17,7 @@ import (
 )
 
 // peerAfterlife is the least time for which a session's handle outlasts it. C has no collector that
-// could tell. Afterwards it lasts while an unread message, a transfer or a request refers to the peer.
+// could tell. Afterwards it lasts while an unread message, a transfer or an operation refers to the peer.
 const peerAfterlife = time.Minute
 
 type weakPeer = weak.Pointer[ferry.Peer]
@@ -27,9 +27,9 @@ var peerHandles = struct {
 	of map[weakPeer]C.ferry_peer
 }{of: map[weakPeer]C.ferry_peer{}}
 
-// peerHandle ties the peer to the request whose context it is given.
+// peerHandle ties the peer to the pending operation whose context it is given.
 func peerHandle(ctx context.Context, p *ferry.Peer) C.ferry_peer {
-	if r, ok := ctx.(*request); ok {
+	if r, ok := ctx.(*pending); ok {
 		r.peer = p
 	}
 	peerHandles.Lock()
@@ -56,8 +56,8 @@ func forgetPeer(key weakPeer) {
 
 func peerOf(h C.ferry_peer) *ferry.Peer { return get[*ferry.Peer](h, "peer") }
 
-//export ferry_go_connect
-func ferry_go_connect(h C.ferry_agent, where *C.char, out *C.ferry_peer, r *C.ferry_request) C.ferry_status {
+//export goferry_connect
+func goferry_connect(h C.ferry_agent, where *C.char, out *C.ferry_peer, r *C.ferry_pending) C.ferry_status {
 	return begin(r, func(ctx context.Context) (func() error, error) {
 		a, where, out := agentOf(h), needText(where, "the ticket"), need(out, "peer")
 		return func() error {
@@ -70,13 +70,10 @@ func ferry_go_connect(h C.ferry_agent, where *C.char, out *C.ferry_peer, r *C.fe
 	})
 }
 
-//export ferry_go_find_peer
-func ferry_go_find_peer(h C.ferry_agent, name *C.char, out *C.ferry_peer) C.ferry_status {
+//export goferry_agent_peer
+func goferry_agent_peer(h C.ferry_agent, name *C.char, out *C.ferry_peer) C.ferry_status {
 	return guard(func() error {
-		p, found := agentOf(h).Self(), true
-		if name != nil {
-			p, found = agentOf(h).Peer(C.GoString(name))
-		}
+		p, found := agentOf(h).Peer(needText(name, "the name"))
 		if !found {
 			return fmt.Errorf("ferry: %w: no live peer is named %q", ferry.ErrNotFound, C.GoString(name))
 		}
@@ -85,13 +82,21 @@ func ferry_go_find_peer(h C.ferry_agent, name *C.char, out *C.ferry_peer) C.ferr
 	})
 }
 
-//export ferry_go_peer_check
-func ferry_go_peer_check(h C.ferry_peer) C.ferry_status {
+//export goferry_agent_self
+func goferry_agent_self(h C.ferry_agent, out *C.ferry_peer) C.ferry_status {
+	return guard(func() error {
+		*need(out, "peer") = peerHandle(context.Background(), agentOf(h).Self())
+		return nil
+	})
+}
+
+//export goferry_peer_error
+func goferry_peer_error(h C.ferry_peer) C.ferry_status {
 	return guard(func() error { return peerOf(h).Err() })
 }
 
-//export ferry_go_peer_await_end
-func ferry_go_peer_await_end(h C.ferry_peer, r *C.ferry_request) C.ferry_status {
+//export goferry_peer_watch
+func goferry_peer_watch(h C.ferry_peer, r *C.ferry_pending) C.ferry_status {
 	return begin(r, func(ctx context.Context) (func() error, error) {
 		p := peerOf(h)
 		return func() error {
@@ -105,13 +110,13 @@ func ferry_go_peer_await_end(h C.ferry_peer, r *C.ferry_request) C.ferry_status 
 	})
 }
 
-//export ferry_go_peer_close
-func ferry_go_peer_close(h C.ferry_peer, r *C.ferry_request) C.ferry_status {
+//export goferry_peer_close
+func goferry_peer_close(h C.ferry_peer, r *C.ferry_pending) C.ferry_status {
 	return begin(r, func(ctx context.Context) (func() error, error) { return abandonable(ctx, peerOf(h).Close) })
 }
 
-//export ferry_go_flush
-func ferry_go_flush(h C.ferry_peer, r *C.ferry_request) C.ferry_status {
+//export goferry_flush
+func goferry_flush(h C.ferry_peer, r *C.ferry_pending) C.ferry_status {
 	return begin(r, func(ctx context.Context) (func() error, error) {
 		p := peerOf(h)
 		backlog := backlogOf(p)

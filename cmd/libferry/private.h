@@ -4,7 +4,7 @@
 #include "ferry.h"
 
 /* Takes over text from malloc. */
-void ferry_private_set_message(char *text);
+void goferry_set_message(char *text);
 
 /* ferry_release for finalisers, which may have nothing to release. */
 void ferry_private_drop(ferry_handle handle);

@@ -61,8 +61,8 @@ func regionOptions(o *C.ferry_region_options) *ferry.RegionOptions {
 	}
 }
 
-//export ferry_go_alloc
-func ferry_go_alloc(h C.ferry_agent, size C.int64_t, o *C.ferry_region_options, out *C.ferry_region, memory *unsafe.Pointer) C.ferry_status {
+//export goferry_alloc
+func goferry_alloc(h C.ferry_agent, size C.int64_t, o *C.ferry_region_options, out *C.ferry_region, memory *unsafe.Pointer) C.ferry_status {
 	return guard(func() error {
 		a, out, memory := agentOf(h), need(out, "region"), need(memory, "memory")
 		r, err := a.Alloc(int64(size), regionOptions(o))
@@ -76,8 +76,8 @@ func ferry_go_alloc(h C.ferry_agent, size C.int64_t, o *C.ferry_region_options, 
 	})
 }
 
-//export ferry_go_register
-func ferry_go_register(h C.ferry_agent, memory unsafe.Pointer, size C.int64_t, o *C.ferry_region_options, out *C.ferry_region) C.ferry_status {
+//export goferry_register
+func goferry_register(h C.ferry_agent, memory unsafe.Pointer, size C.int64_t, o *C.ferry_region_options, out *C.ferry_region) C.ferry_status {
 	return guard(func() error {
 		a, out := agentOf(h), need(out, "region")
 		r, err := a.Register(array((*byte)(memory), C.size_t(size), "the memory"), regionOptions(o))
@@ -85,13 +85,13 @@ func ferry_go_register(h C.ferry_agent, memory unsafe.Pointer, size C.int64_t, o
 	})
 }
 
-//export ferry_go_region_key
-func ferry_go_region_key(h C.ferry_region, out *C.ferry_key) C.ferry_status {
+//export goferry_region_key
+func goferry_region_key(h C.ferry_region, out *C.ferry_key) C.ferry_status {
 	return guard(func() error { return giveKey(out, get[*region](h, "region").Key(), nil) })
 }
 
-//export ferry_go_region_revoke
-func ferry_go_region_revoke(h C.ferry_region, r *C.ferry_request) C.ferry_status {
+//export goferry_region_revoke
+func goferry_region_revoke(h C.ferry_region, r *C.ferry_pending) C.ferry_status {
 	return begin(r, func(ctx context.Context) (func() error, error) {
 		revoked := get[*region](h, "region")
 		now, cancel := context.WithCancel(ctx)

@@ -12,8 +12,8 @@ import (
 	"github.com/ferry/ferry"
 )
 
-//export ferry_go_peer_routes
-func ferry_go_peer_routes(h C.ferry_peer, out **C.ferry_reachability, count *C.size_t, r *C.ferry_request) C.ferry_status {
+//export goferry_peer_routes
+func goferry_peer_routes(h C.ferry_peer, out **C.ferry_reachability, count *C.size_t, r *C.ferry_pending) C.ferry_status {
 	return begin(r, func(ctx context.Context) (func() error, error) {
 		p, table := peerOf(h), tableAt(out, count)
 		return func() error {
@@ -29,8 +29,8 @@ func ferry_go_peer_routes(h C.ferry_peer, out **C.ferry_reachability, count *C.s
 	})
 }
 
-//export ferry_go_peer_rails
-func ferry_go_peer_rails(h C.ferry_peer, out **C.ferry_rail, count *C.size_t) C.ferry_status {
+//export goferry_peer_rails
+func goferry_peer_rails(h C.ferry_peer, out **C.ferry_rail, count *C.size_t) C.ferry_status {
 	return guard(func() error {
 		rails := peerOf(h).Rails()
 		return tableAt(out, count).give(len(rails), func(i int, text textStore) C.ferry_rail {
@@ -43,8 +43,8 @@ func ferry_go_peer_rails(h C.ferry_peer, out **C.ferry_rail, count *C.size_t) C.
 	})
 }
 
-//export ferry_go_costs
-func ferry_go_costs(h C.ferry_peer, query *C.ferry_query, out **C.ferry_cost, count *C.size_t) C.ferry_status {
+//export goferry_costs
+func goferry_costs(h C.ferry_peer, query *C.ferry_query, out **C.ferry_cost, count *C.size_t) C.ferry_status {
 	return guard(func() error {
 		table, ask := tableAt(out, count), ferry.Costs
 		if h != 0 {
@@ -59,7 +59,7 @@ func ferry_go_costs(h C.ferry_peer, query *C.ferry_query, out **C.ferry_cost, co
 			return C.ferry_cost{
 				route: text(c.Route), reason: text(c.Reason),
 				duration_ns: C.int64_t(c.Duration), margin_ns: C.int64_t(c.Margin), latency_ns: C.int64_t(c.Latency), per_block_ns: C.int64_t(c.PerBlock),
-				bytes_per_second: C.double(c.Bandwidth), runs: C.int64_t(c.Runs), chosen: truth(c.Chosen),
+				bytes_per_second: C.double(c.BytesPerSecond), runs: C.int64_t(c.Runs), chosen: truth(c.Chosen),
 			}
 		})
 	})
@@ -75,13 +75,13 @@ func queryOf(q *C.ferry_query) ferry.Query {
 }
 
 func memoryOf(m *C.ferry_memory) ferry.Memory {
-	checkKnown(m.flags, C.FERRY_SHAREABLE|C.FERRY_REGISTERED|C.FERRY_PINNED|C.FERRY_HUGE_PAGES, m.reserved[:])
+	checkKnown(m.flags, C.FERRY_SHAREABLE|C.FERRY_PREPARED|C.FERRY_PINNED|C.FERRY_HUGE_PAGES, m.reserved[:])
 	if max(m.kind, m.distance) > math.MaxUint8 {
 		refuse(ferry.ErrInvalid, "a kind of %d and a distance of %d", uint32(m.kind), uint32(m.distance))
 	}
 	return ferry.Memory{
 		Kind: ferry.MemoryKind(m.kind), Distance: ferry.Distance(m.distance),
-		Shareable: m.flags&C.FERRY_SHAREABLE != 0, Registered: m.flags&C.FERRY_REGISTERED != 0,
+		Shareable: m.flags&C.FERRY_SHAREABLE != 0, Prepared: m.flags&C.FERRY_PREPARED != 0,
 		Pinned: m.flags&C.FERRY_PINNED != 0, HugePages: m.flags&C.FERRY_HUGE_PAGES != 0,
 	}
 }

@@ -26,8 +26,8 @@ func fileOptions(o *C.ferry_store_options) *file.Options {
 	}
 }
 
-//export ferry_go_file_open
-func ferry_go_file_open(h C.ferry_agent, path *C.char, o *C.ferry_store_options, out *C.ferry_region) C.ferry_status {
+//export goferry_file_open
+func goferry_file_open(h C.ferry_agent, path *C.char, o *C.ferry_store_options, out *C.ferry_region) C.ferry_status {
 	return guard(func() error {
 		a, out := agentOf(h), need(out, "region")
 		r, err := file.Open(a.Agent, needText(path, "the path"), fileOptions(o))
@@ -35,8 +35,8 @@ func ferry_go_file_open(h C.ferry_agent, path *C.char, o *C.ferry_store_options,
 	})
 }
 
-//export ferry_go_file_adopt
-func ferry_go_file_adopt(h C.ferry_agent, descriptor C.int, o *C.ferry_store_options, out *C.ferry_region) C.ferry_status {
+//export goferry_file_from_descriptor
+func goferry_file_from_descriptor(h C.ferry_agent, descriptor C.int, o *C.ferry_store_options, out *C.ferry_region) C.ferry_status {
 	return guard(func() error {
 		a, out, opts := agentOf(h), need(out, "region"), fileOptions(o)
 		f, err := sys.CopyForeign(int(descriptor))
@@ -51,8 +51,8 @@ func ferry_go_file_adopt(h C.ferry_agent, descriptor C.int, o *C.ferry_store_opt
 	})
 }
 
-//export ferry_go_bucket_open
-func ferry_go_bucket_open(url *C.char, out *C.ferry_bucket, r *C.ferry_request) C.ferry_status {
+//export goferry_bucket_open
+func goferry_bucket_open(url *C.char, out *C.ferry_bucket, r *C.ferry_pending) C.ferry_status {
 	return begin(r, func(ctx context.Context) (func() error, error) {
 		url, out := needText(url, "the URL"), need(out, "bucket")
 		refreshEnvironment()
@@ -63,8 +63,8 @@ func ferry_go_bucket_open(url *C.char, out *C.ferry_bucket, r *C.ferry_request) 
 	})
 }
 
-//export ferry_go_object_open
-func ferry_go_object_open(h C.ferry_agent, in C.ferry_bucket, key *C.char, o *C.ferry_store_options, out *C.ferry_region, r *C.ferry_request) C.ferry_status {
+//export goferry_object_open
+func goferry_object_open(h C.ferry_agent, in C.ferry_bucket, key *C.char, o *C.ferry_store_options, out *C.ferry_region, r *C.ferry_pending) C.ferry_status {
 	return begin(r, func(ctx context.Context) (func() error, error) {
 		a, bucket, key, o, out := agentOf(h), get[*s3url.Location](in, "bucket"), needText(key, "the key"), orZero(o), need(out, "region")
 		checkKnown(o.flags, C.FERRY_ANY_LENGTH, o.reserved[:])
@@ -76,8 +76,8 @@ func ferry_go_object_open(h C.ferry_agent, in C.ferry_bucket, key *C.char, o *C.
 	})
 }
 
-//export ferry_go_stat
-func ferry_go_stat(in C.ferry_bucket, names **C.char, count C.size_t, out *C.int64_t, r *C.ferry_request) C.ferry_status {
+//export goferry_stat
+func goferry_stat(in C.ferry_bucket, names **C.char, count C.size_t, out *C.int64_t, r *C.ferry_pending) C.ferry_status {
 	return begin(r, func(ctx context.Context) (func() error, error) {
 		stat, prefix := file.Stat, ""
 		if in != 0 {

@@ -7,7 +7,6 @@ import "C"
 
 import (
 	"context"
-	"strings"
 	"sync"
 	"unsafe"
 
@@ -16,8 +15,8 @@ import (
 	"github.com/ferry/ferry/internal/settings"
 )
 
-//export ferry_go_list_new
-func ferry_go_list_new(keys *C.ferry_key, keyCount C.size_t, spans *C.ferry_span, spanCount C.size_t, out *C.ferry_list) C.ferry_status {
+//export goferry_list_new
+func goferry_list_new(keys *C.ferry_key, keyCount C.size_t, spans *C.ferry_span, spanCount C.size_t, out *C.ferry_list) C.ferry_status {
 	return guard(func() error {
 		if need(out, "list"); spanCount > plan.MaxSpans {
 			refuse(ferry.ErrLimit, "%d spans, and a list holds at most %d", uint64(spanCount), plan.MaxSpans)
@@ -40,8 +39,8 @@ func ferry_go_list_new(keys *C.ferry_key, keyCount C.size_t, spans *C.ferry_span
 	})
 }
 
-//export ferry_go_prepare
-func ferry_go_prepare(h C.ferry_peer, list C.ferry_list, r *C.ferry_request) C.ferry_status {
+//export goferry_prepare
+func goferry_prepare(h C.ferry_peer, list C.ferry_list, r *C.ferry_pending) C.ferry_status {
 	return begin(r, func(ctx context.Context) (func() error, error) {
 		p, list := peerOf(h), get[*ferry.List](list, "list")
 		return func() error { return p.Prepare(ctx, list) }, nil
@@ -49,7 +48,8 @@ func ferry_go_prepare(h C.ferry_peer, list C.ferry_list, r *C.ferry_request) C.f
 }
 
 func blocksOf(b *C.ferry_blocks, name string) ferry.Blocks {
-	list := get[*ferry.List](need(b, name).list, name+" list")
+	checkKnown(0, 0, b.reserved[:])
+	list := get[*ferry.List](b.list, name+" list")
 	switch uintptr(b.index_size) {
 	case 0:
 		return list.All()
@@ -75,24 +75,20 @@ type transfer struct {
 	running sync.Mutex
 }
 
-//export ferry_go_transfer_new
-func ferry_go_transfer_new(h C.ferry_peer, op C.int, local, remote *C.ferry_blocks, out *C.ferry_transfer) C.ferry_status {
-	return ferry_go_transfer_via(h, op, local, remote, nil, out)
-}
-
-//export ferry_go_transfer_via
-func ferry_go_transfer_via(h C.ferry_peer, op C.int, local, remote *C.ferry_blocks, routes *C.char, out *C.ferry_transfer) C.ferry_status {
+//export goferry_transfer_new
+func goferry_transfer_new(h C.ferry_peer, r *C.ferry_request, out *C.ferry_transfer) C.ferry_status {
 	return guard(func() error {
 		need(out, "transfer")
+		checkKnown(0, 0, need(r, "the request").reserved[:])
 		t, err := peerOf(h).NewTransfer(ferry.Request{
-			Op: opOf(op), Local: blocksOf(local, "local"), Remote: blocksOf(remote, "remote"), Routes: settings.Split(C.GoString(routes)),
+			Op: opOf(r.op), Local: blocksOf(&r.local, "local"), Remote: blocksOf(&r.remote, "remote"), Routes: settings.Split(C.GoString(r.routes)),
 		})
 		return give(out, &transfer{Transfer: t}, err)
 	})
 }
 
-//export ferry_go_post
-func ferry_go_post(h C.ferry_transfer, notification unsafe.Pointer, length C.size_t, r *C.ferry_request) C.ferry_status {
+//export goferry_post
+func goferry_post(h C.ferry_transfer, notification unsafe.Pointer, length C.size_t, r *C.ferry_pending) C.ferry_status {
 	return begin(r, func(ctx context.Context) (func() error, error) {
 		return post(ctx, h, nil, buffer(notification, length, "the notification"))
 	})
@@ -124,25 +120,4 @@ func post(ctx context.Context, h C.ferry_transfer, after ferry.GPUWork, notifica
 		defer t.running.Unlock()
 		return t.Wait()
 	}, nil
-}
-
-//export ferry_go_transfer_stats
-func ferry_go_transfer_stats(h C.ferry_transfer, out *C.ferry_stats, rejected **C.char) C.ferry_status {
-	return guard(func() error {
-		t := get[*transfer](h, "transfer")
-		s, e := t.Stats(), t.Estimate()
-		*need(out, "stats") = C.ferry_stats{
-			bytes: C.int64_t(s.Bytes), total: C.int64_t(s.Total), elapsed_ns: C.int64_t(s.Elapsed),
-			estimate_ns: C.int64_t(e.Duration), margin_ns: C.int64_t(e.Margin),
-		}
-		copy(unsafe.Slice((*byte)(unsafe.Pointer(&out.route)), len(out.route)-1), s.Route)
-		if rejected == nil {
-			return nil
-		}
-		var lines strings.Builder
-		for _, r := range s.Rejected {
-			lines.WriteString(r.Route + ": " + r.Reason + "\n")
-		}
-		return giveText(rejected, lines.String())
-	})
 }

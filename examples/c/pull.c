@@ -1,20 +1,12 @@
 /* One agent offers a cache, and another reads three blocks of it. docs/c.md says how to build this. */
 #include <poll.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "ferry.h"
+#include "must.h"
 
 enum { BLOCK = 1 << 20, BLOCKS = 16 };
-
-static ferry_status must(ferry_status status) {
-	if (status < 0) {
-		fprintf(stderr, "%s\n", ferry_error_message());
-		exit(1);
-	}
-	return status;
-}
 
 static ferry_list blocks_of(const ferry_key *key, int64_t count) {
 	ferry_span span = {.length = BLOCK, .stride = BLOCK, .count = count};
@@ -24,12 +16,12 @@ static ferry_list blocks_of(const ferry_key *key, int64_t count) {
 }
 
 /* A program with an event loop would put the descriptor there. */
-static void await(ferry_handle request) {
+static void await(ferry_handle pending) {
 	ferry_events events;
 	struct pollfd ready = {.events = POLLIN};
 	ferry_handle ended;
 	must(ferry_events_new(&events, &ready.fd));
-	must(ferry_events_add(events, request));
+	must(ferry_events_add(events, pending));
 	while (ferry_events_next(events, &ended) == FERRY_ERR_WOULD_BLOCK) {
 		poll(&ready, 1, -1);
 	}
@@ -62,23 +54,26 @@ int main(void) {
 	ferry_free(ticket);
 
 	int32_t wanted[] = {2, 0, 1};
-	ferry_blocks local = {.list = blocks_of(&near, 3)};
-	ferry_blocks remote = {.list = blocks_of(&far, BLOCKS), .index_size = sizeof *wanted, .index = wanted, .count = 3};
+	ferry_request request = {
+		.op = FERRY_READ,
+		.local = {.list = blocks_of(&near, 3)},
+		.remote = {.list = blocks_of(&far, BLOCKS), .index_size = sizeof *wanted, .index = wanted, .count = 3},
+	};
 	ferry_transfer transfer;
-	ferry_request request;
-	must(ferry_transfer_new(peer, FERRY_READ, &local, &remote, &transfer));
-	if (must(ferry_post(transfer, "done", 4, &request)) == FERRY_PENDING) {
-		await(request.handle);
+	ferry_pending pending;
+	must(ferry_transfer_new(peer, &request, &transfer));
+	if (must(ferry_post(transfer, "done", 4, &pending)) == FERRY_PENDING) {
+		await(pending.handle);
 	}
 
 	ferry_stats stats;
 	ferry_notification note;
-	must(ferry_transfer_stats(transfer, &stats, NULL));
+	must(ferry_transfer_stats(transfer, &stats, NULL, NULL));
 	must(ferry_next_notification(prefill, &note, NULL));
 	printf("pulled %c%c%c over %s: %.*s\n", pulled[0][0], pulled[1][7], pulled[2][BLOCK - 1], stats.route, (int)note.length, (char *)note.data);
 	ferry_free(note.data);
 
-	ferry_handle all[] = {transfer, local.list, remote.list, mine, cache, decode, prefill};
+	ferry_handle all[] = {transfer, request.local.list, request.remote.list, mine, cache, decode, prefill};
 	for (size_t i = 0; i < sizeof all / sizeof *all; i++) {
 		must(ferry_release(all[i]));
 	}

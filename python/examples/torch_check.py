@@ -103,7 +103,7 @@ class Pair:
 
     def __init__(self, device: str, agent: ferry.Agent, pool: ProcessPoolExecutor) -> None:
         self.device, self.agent, self.pool = device, agent, pool
-        self.peer = agent.connect(self.ask("ticket"), PATIENCE)
+        self.peer = agent.connect(self.ask("ticket"), timeout=PATIENCE)
 
     def ask(self, method: str, *args: Any) -> Any:
         return self.pool.submit(call_owner, self.device, method, *args).result(PATIENCE)

@@ -1,11 +1,18 @@
 """Moves bytes between the memory, GPUs and storage of processes, on one host or many.
 
-docs/python.md is the manual. `ferry.nixl` has NIXL's API.
+docs/python.md is the manual. `ferry.nixl` has NIXL's API. Every `timeout` is in seconds, and None means none.
+
+>>> with ferry.Agent() as owner, ferry.Agent() as reader:  # usually in two processes
+...     _ = owner.register(b"weights", name="model")
+...     peer, copy = reader.connect(owner.ticket), bytearray(7)
+...     peer.read(reader.register(copy), peer.lookup("model"))
+>>> copy
+bytearray(b'weights')
 """
 
 from ferry._agent import Agent
 from ferry._errors import (
-    AccessError,
+    PermissionDeniedError,
     AuthError,
     BusyError,
     CancelledError,
@@ -25,16 +32,18 @@ from ferry._errors import (
 from ferry._key import Key, Prot, Span
 from ferry._list import Blocks, List
 from ferry._peer import AtomicOp, Notification, Peer
-from ferry._receiver import EXACT, MessageInfo
-from ferry._region import Region
-from ferry._request import Request
+from ferry._receiver import EXACT, RecvInfo
+from ferry._region import Region, RegionOptions
+from ferry._pending import Pending
 from ferry._routes import Cost, Memory, Query, Rail, Reachability, costs
 from ferry._storage import Bucket, stat_files
-from ferry._transfer import Stats, Transfer
+from ferry._transfer import Estimate, Stats, Transfer
+
+__version__ = "0.1.0"
 
 __all__ = [
     "EXACT",
-    "AccessError",
+    "PermissionDeniedError",
     "Agent",
     "AtomicOp",
     "AuthError",
@@ -46,13 +55,14 @@ __all__ = [
     "Cost",
     "DeadlineError",
     "Error",
+    "Estimate",
     "ForkedError",
     "InvalidError",
     "Key",
     "LimitError",
     "List",
     "Memory",
-    "MessageInfo",
+    "RecvInfo",
     "NotFoundError",
     "Notification",
     "OutOfRangeError",
@@ -63,7 +73,8 @@ __all__ = [
     "Rail",
     "Reachability",
     "Region",
-    "Request",
+    "RegionOptions",
+    "Pending",
     "Span",
     "StaleError",
     "Stats",

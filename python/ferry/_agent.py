@@ -9,11 +9,11 @@ import json
 import os
 import threading
 import weakref
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import IO, TYPE_CHECKING, Any
 
 from ferry import _structs
-from ferry._buffers import Memory, any_memory_of
+from ferry._buffers import Buffer, buffer_of
 from ferry._errors import CancelledError, InvalidError, NotFoundError
 from ferry._gpu import STREAM, Work, gpu_of
 from ferry._key import Prot
@@ -22,7 +22,7 @@ from ferry._lifetime import Lifetime, spare_at_exit
 from ferry._peer import Notification, Peer
 from ferry._receiver import Receiver
 from ferry._region import OnGPU, Region, RegionOptions, mapped, options_struct
-from ferry._request import Request, blocking
+from ferry._pending import Pending, blocking
 from ferry._storage import Bucket
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 _CREATE, _DIRECT, _NO_IO_URING, _DURABLE, _ANY_LENGTH = 1, 2, 4, 8, 16
 
 
-class _Arrival(Request[Notification]):
+class _Arrival(Pending[Notification]):
     """A wait for a notification. One that comes just as the wait is abandoned goes to the next."""
 
     def __init__(self, agent: Agent) -> None:
@@ -66,9 +66,12 @@ class _Arrival(Request[Notification]):
 
 
 class Agent(Receiver):
-    """A setting that is left out comes from its FERRY_ variable. By default it accepts from this host only.
+    """Owns regions, and talks to peers. By default it accepts from this host only.
 
-    It is closed when it is dropped, with its peers, regions and requests, and at exit.
+    The settings are the flags of docs/tool.md, and one that is left out comes from its FERRY_ variable. `secret` is
+    the secret itself, `peer_timeout` is in seconds, and `metrics` is an address for Prometheus to scrape.
+
+    It is closed when it is dropped, with its peers, regions and operations, and at exit.
     """
 
     def __init__(
@@ -88,7 +91,7 @@ class Agent(Receiver):
         interfaces: str | Iterable[str] = "",
         peer_timeout: float = 0,
         copy_threads: int = 0,
-        log_level: str = "",
+        log: str = "",
         metrics: str = "",
         rdma_devices: str | Iterable[str] = "",
         rdma_gid: str | int = "",
@@ -97,7 +100,7 @@ class Agent(Receiver):
         rdma_traffic_class: int = 0,
         rdma_service_level: int = 0,
     ) -> None:
-        config = _structs.Config(text(name), text(listen), text(secret), listed(transports), text(log_level), text(metrics))
+        config = _structs.Config(text(name), text(listen), text(secret), listed(transports), text(log), text(metrics))
         config.interfaces, config.advertise = listed(interfaces), listed(advertise)
         config.encrypt, config.checksums = bool(encrypt), bool(checksums)
         config.socket_dir, config.tls_cert, config.tls_key, config.tls_ca = map(text, (socket_dir, tls_cert, tls_key, tls_ca))
@@ -113,9 +116,18 @@ class Agent(Receiver):
         self._peers_lock = threading.RLock()
         check(library().ferry_agent_new(ctypes.byref(config), ctypes.byref(self._lifetime.handle)))
         self._lifetime.follow(self)
-        self.name = ask_text(library().ferry_name, self._handle)
-        self.ticket = ask_text(library().ferry_agent_ticket, self._handle)
+        self._name = ask_text(library().ferry_name, self._handle)
+        self._ticket = ask_text(library().ferry_agent_ticket, self._handle)
+
+    @property
+    def name(self) -> str:
+        """What peers call the agent. By default it is generated."""
+        return self._name
+
+    @property
+    def ticket(self) -> str:
         """What others connect with. It holds the secret if the agent made that up."""
+        return self._ticket
 
     @property
     def _handle(self) -> int:
@@ -128,37 +140,47 @@ class Agent(Receiver):
     def __repr__(self) -> str:
         return f"<ferry.Agent {self.name!r}>"
 
-    def start_connect(self, ticket: str) -> Request[Peer]:
+    def start_connect(self, ticket: str) -> Pending[Peer]:
+        """Starts `connect`, and doesn't wait."""
         peer = ctypes.c_uint64()
-        request = Request(self, lambda: self._peer_with(peer.value), peer)
-        return request._start(library().ferry_connect, self._handle, text(ticket), ctypes.byref(peer))
+        pending = Pending(self, lambda: self._peer_with(peer.value), peer)
+        return pending._start(library().ferry_connect, self._handle, text(ticket), ctypes.byref(peer))
 
     @blocking
-    def connect(self, ticket: str, timeout: float | None = None) -> Peer:
-        """Gives the session with the agent at a ticket or, with a shared secret, at a host:port."""
+    def connect(self, ticket: str, *, timeout: float | None = None) -> Peer:
+        """Gives the session with the agent at a ticket or, with a shared secret, at a host:port.
+
+        >>> with ferry.Agent("prefill") as prefill, ferry.Agent() as decode:
+        ...     decode.connect(prefill.ticket, timeout=5)
+        <ferry.Peer 'prefill'>
+        """
         return self.start_connect(ticket).wait(timeout)
 
-    def _find(self, name: bytes | None) -> Peer:
+    def _find(self, function: Callable[..., int], *args: object) -> Peer:
         peer = ctypes.c_uint64()
-        check(library().ferry_find_peer(self._handle, name, ctypes.byref(peer)))
+        check(function(self._handle, *args, ctypes.byref(peer)))
         return self._peer_with(peer.value)
 
     def peer(self, name: str) -> Peer | None:
-        """Gives the newest live peer of that name, whichever side dialled."""
+        """Gives the newest live peer of that name, whichever side dialled, or None."""
         try:
-            return self._find(text(name))
+            return self._find(library().ferry_agent_peer, text(name))
         except NotFoundError:
             return None
 
     @property
-    def itself(self) -> Peer:
+    def self(self) -> Peer:
         """The agent as its own peer, for local copies and storage."""
-        return self._find(None)
+        return self._find(library().ferry_agent_self)
 
     def alloc(self, size: int, *, device: object = None, **options: Unpack[RegionOptions]) -> Region:
         """Makes zeroed memory that peers on this host can map, which is the fastest kind.
 
         A `device` puts it on a GPU: a number, "cuda:0" or a torch.device. Plain "cuda" is torch's current one, or else 0.
+
+        >>> with ferry.Agent() as agent:
+        ...     np.frombuffer(agent.alloc(4096, name="kv").memory, np.float32).shape
+        (1024,)
         """
         handle, address, struct = Handle(), ctypes.c_void_p(), options_struct(options)
         outputs = ctypes.byref(handle), ctypes.byref(address)
@@ -166,7 +188,7 @@ class Agent(Receiver):
         if (gpu := gpu_of(device)) is None:
             check(library().ferry_alloc(self._handle, size, ctypes.byref(struct), *outputs))
             return Region(self, handle, mapped(handle, address.value, size))
-        check(library().ferry_gpu_alloc(self._handle, gpu, size, ctypes.byref(struct), *outputs))
+        check(library().ferry_alloc_gpu(self._handle, gpu, size, ctypes.byref(struct), *outputs))
         spare_at_exit(handle)
         return Region(self, handle, OnGPU(address.value or 0, size), on_gpu=True)
 
@@ -174,24 +196,28 @@ class Agent(Receiver):
         """Makes a region of any contiguous buffer, array or tensor. A read-only one gets only the rights to read.
 
         On a GPU it takes a CUDA tensor, or anything with `__cuda_array_interface__`. If that names a stream, it waits for it.
+
+        >>> with ferry.Agent() as agent:
+        ...     agent.register(np.zeros(1024, np.float32), prot=ferry.Prot.READ_ONLY).key.size
+        4096
         """
-        memory = any_memory_of(buffer)
+        memory = buffer_of(buffer)
         if not memory.writable and options.setdefault("prot", Prot.READ_ONLY) & ~Prot.READ_ONLY:
             raise InvalidError("ferry: the buffer is read-only, and prot has a right to write")
         if memory.stream is not None and memory.size > 0:
             self._await_maker(memory, Work(STREAM, unsigned(memory.stream, "the stream")))
         return self._register(memory, options)
 
-    def _register(self, memory: Memory, options: RegionOptions) -> Region:
+    def _register(self, memory: Buffer, options: RegionOptions) -> Region:
         handle, struct = Handle(keep=memory), options_struct(options)
-        register = library().ferry_gpu_register if memory.on_gpu else library().ferry_register
+        register = library().ferry_register_gpu if memory.on_gpu else library().ferry_register
         check(register(self._handle, memory.address, memory.size, ctypes.byref(struct), ctypes.byref(handle)))
         return Region(self, handle, on_gpu=memory.on_gpu)
 
-    def _await_maker(self, memory: Memory, work: Work) -> None:
+    def _await_maker(self, memory: Buffer, work: Work) -> None:
         """Reads a byte after the work. That finds the GPU of a default stream, and Ctrl-C ends the wait."""
         with self._register(memory._replace(size=1), {}) as first, self.register(bytearray(1)) as scratch:
-            self.itself.read(scratch, first, after=work)
+            self.self.read(scratch, first, after=work)
 
     def open_file(
         self,
@@ -205,14 +231,20 @@ class Agent(Receiver):
         depth: int = 0,
         **options: Unpack[RegionOptions],
     ) -> Region:
-        """Makes a region of a path, a descriptor or an open file. docs/files.md has the options."""
+        """Makes a region of a path, a descriptor or an open file. docs/files.md has the options.
+
+        >>> with ferry.Agent() as agent, agent.open_file("weights", size=5, create=True) as file:
+        ...     agent.self.write(agent.register(b"bytes"), file)
+        >>> ferry.stat_files(["weights", "absent"])
+        [5, None]
+        """
         flags = _CREATE * create | _DIRECT * direct | _NO_IO_URING * (not io_uring) | _DURABLE * durable
         handle, struct = Handle(), _store_options(options, size, flags, depth)
         if isinstance(file, str | os.PathLike):
             status = library().ferry_file_open(self._handle, text(file), ctypes.byref(struct), ctypes.byref(handle))
         else:
             descriptor = signed(file if isinstance(file, int) else file.fileno(), "descriptor", 32)
-            status = library().ferry_file_adopt(self._handle, descriptor, ctypes.byref(struct), ctypes.byref(handle))
+            status = library().ferry_file_from_descriptor(self._handle, descriptor, ctypes.byref(struct), ctypes.byref(handle))
         check(status)
         return Region(self, handle)
 
@@ -231,21 +263,24 @@ class Agent(Receiver):
         """Makes a region of an object. With a size it waits for nothing. docs/objects.md has the options."""
         handle, struct = Handle(keep=bucket), _store_options(options, size, _ANY_LENGTH * any_length, depth)
         arguments = self._handle, bucket._open(), text(key), ctypes.byref(struct), ctypes.byref(handle)
-        Request[None](self, memory=handle)._start(library().ferry_object_open, *arguments).wait(timeout)
+        Pending[None](self, memory=handle)._start(library().ferry_object_open, *arguments).wait(timeout)
         return Region(self, handle)
 
-    def start_next_notification(self) -> Request[Notification]:
+    def start_next_notification(self) -> Pending[Notification]:
+        """Starts `next_notification`, and doesn't wait."""
         with contextlib.suppress(IndexError):
             sender, data = self._rescued.popleft()
-            return Request(self, lambda: Notification(self._peer_with(sender), data))
+            return Pending(self, lambda: Notification(self._peer_with(sender), data))
         arrival = _Arrival(self)
         return arrival._start(library().ferry_next_notification, self._handle, ctypes.byref(arrival.raw), succeeded=arrival.take)
 
     @blocking
     def next_notification(self, timeout: float | None = None) -> Notification:
+        """Takes the next notification, from any peer."""
         return self.start_next_notification().wait(timeout)
 
     def try_notification(self) -> Notification | None:
+        """Takes a notification that has arrived, or gives None."""
         with contextlib.suppress(IndexError):
             sender, data = self._rescued.popleft()
             return Notification(self._peer_with(sender), data)
@@ -260,7 +295,8 @@ class Agent(Receiver):
         """Gives the counters of docs/metrics.md, in the form of Go's Metrics."""
         return dict(json.loads(ask_text(library().ferry_agent_metrics, self._handle)))
 
-    def start_close(self) -> Request[None]:
+    def start_close(self) -> Pending[None]:
+        """Starts `close`, and doesn't wait."""
         return self._lifetime.start_close()
 
     @blocking

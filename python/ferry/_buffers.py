@@ -12,7 +12,7 @@ from ferry._errors import InvalidError
 from ferry._library import signed, unsigned
 
 
-class Memory(NamedTuple):
+class Buffer(NamedTuple):
     address: int
     size: int
     writable: bool
@@ -28,9 +28,9 @@ def is_tensor(value: object) -> bool:
     return torch is not None and isinstance(value, torch.Tensor)
 
 
-def memory_of(buffer: Any, writable: bool = False) -> Memory:
+def host_buffer_of(buffer: Any, writable: bool = False) -> Buffer:
     """Takes host memory only."""
-    memory = any_memory_of(buffer)
+    memory = buffer_of(buffer)
     if memory.on_gpu:
         raise InvalidError("ferry: the buffer is on a GPU, and messages take host memory: register it, and use a transfer")
     if writable and not memory.writable:
@@ -38,7 +38,7 @@ def memory_of(buffer: Any, writable: bool = False) -> Memory:
     return memory
 
 
-def any_memory_of(buffer: Any) -> Memory:
+def buffer_of(buffer: Any) -> Buffer:
     if isinstance(buffer, np.ndarray):
         return _of_array(buffer)
     if is_tensor(buffer):  # whose own interface refuses some types, and a tensor that requires grad
@@ -48,12 +48,12 @@ def any_memory_of(buffer: Any) -> Memory:
     return _of_array(_bytes_of(memoryview(buffer)))
 
 
-def _of_array(array: np.ndarray[Any, Any]) -> Memory:
+def _of_array(array: np.ndarray[Any, Any]) -> Buffer:
     if not array.flags.c_contiguous:
         raise InvalidError("ferry: the buffer is not contiguous")
     if array.dtype.hasobject:
         raise InvalidError("ferry: the buffer holds Python objects")
-    return Memory(array.ctypes.data, array.nbytes, array.flags.writeable, array)
+    return Buffer(array.ctypes.data, array.nbytes, array.flags.writeable, array)
 
 
 def _bytes_of(view: memoryview) -> np.ndarray[Any, Any]:
@@ -62,17 +62,17 @@ def _bytes_of(view: memoryview) -> np.ndarray[Any, Any]:
     return np.frombuffer(view, np.uint8)
 
 
-def _of_tensor(tensor: Any) -> Memory:
+def _of_tensor(tensor: Any) -> Buffer:
     if (kind := tensor.device.type) not in ("cpu", "cuda"):
         raise InvalidError(f"ferry: the tensor is on {tensor.device}, and ferry takes only host memory and CUDA's")
     if not tensor.is_contiguous():
         raise InvalidError("ferry: the tensor is not contiguous")
     # The storage too, since a tensor can be given another.
     owner = tensor, tensor.untyped_storage()
-    return Memory(tensor.data_ptr(), tensor.numel() * tensor.element_size(), True, owner, on_gpu=kind == "cuda")
+    return Buffer(tensor.data_ptr(), tensor.numel() * tensor.element_size(), True, owner, on_gpu=kind == "cuda")
 
 
-def _of_cuda_array(array: object, interface: Any) -> Memory:
+def _of_cuda_array(array: object, interface: Any) -> Buffer:
     try:
         shape, item, (address, read_only) = tuple(interface["shape"]), np.dtype(interface["typestr"]).itemsize, interface["data"]
         packed = [item * math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
@@ -85,7 +85,7 @@ def _of_cuda_array(array: object, interface: Any) -> Memory:
         raise InvalidError("ferry: the buffer is not contiguous")
     if interface.get("mask") is not None:
         raise InvalidError("ferry: the buffer has a mask, which no transfer would carry")
-    return Memory(unsigned(address, "address"), size, not read_only, array, on_gpu=True, stream=interface.get("stream"))
+    return Buffer(unsigned(address, "address"), size, not read_only, array, on_gpu=True, stream=interface.get("stream"))
 
 
 def integers(values: Any, name: str) -> np.ndarray[Any, Any]:

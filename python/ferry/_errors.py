@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ferry._receiver import MessageInfo
+    from ferry._receiver import RecvInfo
 
 
 class Error(Exception):
@@ -13,14 +13,14 @@ class Error(Exception):
 
 
 class InvalidError(Error, ValueError):
-    """A malformed request, option, ticket or key."""
+    """A malformed argument, option, ticket or key."""
 
 
 class OutOfRangeError(Error, ValueError):
     """A block outside its region, or a bad index."""
 
 
-class AccessError(Error, PermissionError):
+class PermissionDeniedError(Error, PermissionError):
     """An access that a region's rights, a file's mode or a server forbids."""
 
 
@@ -59,7 +59,7 @@ class LimitError(Error):
 class TruncatedError(Error):
     """A message longer than its buffer, which it has filled. `info` has its true length."""
 
-    info: MessageInfo
+    info: RecvInfo
 
 
 class CancelledError(Error):
@@ -74,10 +74,14 @@ class ForkedError(Error, RuntimeError):
     """Use in a process that was forked after its parent had first used ferry."""
 
 
+# Tracebacks and pickles then have the public names.
+for _kind in Error, *Error.__subclasses__():
+    _kind.__module__ = "ferry"
+
 BY_STATUS: dict[int, type[Error]] = {
     -1: InvalidError,
     -2: OutOfRangeError,
-    -3: AccessError,
+    -3: PermissionDeniedError,
     -4: NotFoundError,
     -5: StaleError,
     -6: BusyError,

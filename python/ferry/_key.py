@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import ctypes
+import dataclasses
 import enum
 import functools
-from typing import Any, NamedTuple
+from typing import Any
 
 from ferry import _structs
 from ferry._errors import InvalidError
@@ -28,8 +29,14 @@ class Key:
     """Names a region and gives the right to reach it. Equal keys are interchangeable.
 
     It is made from what `bytes(key)` or `key.to_text()` gave, and can be pickled.
+
+    >>> with ferry.Agent() as agent:
+    ...     key = agent.alloc(64).key
+    >>> ferry.Key(key.to_text()) == ferry.Key(bytes(key)) == key
+    True
     """
 
+    __module__ = "ferry"  # which pickles name
     __slots__ = ("_form", "_prot", "_size", "_struct")
 
     def __init__(self, form: bytes | str) -> None:
@@ -46,10 +53,12 @@ class Key:
 
     @property
     def size(self) -> int:
+        """The size of the region, in bytes."""
         return self._size
 
     @property
     def prot(self) -> Prot:
+        """The rights to the region."""
         return self._prot
 
     def to_text(self) -> str:
@@ -83,11 +92,12 @@ def form_of(key: _structs.Key) -> bytes:
     return bytes(key.bytes)[: key.length]
 
 
-class Span(NamedTuple):
-    """One block of a region or, with a stride, that many `blocks` whose starts lie so far apart."""
+@dataclasses.dataclass(frozen=True, slots=True)
+class Span:
+    """One block of a region or, with a stride, `count` blocks whose starts lie so far apart. An empty one needs no key."""
 
     key: Key | None
     offset: int
     length: int
     stride: int = 0
-    blocks: int = 0
+    count: int = 0

@@ -10,7 +10,7 @@ from typing import Any
 
 from ferry._errors import ClosedError, Error
 from ferry._library import Handle, leak, library
-from ferry._request import Request, running
+from ferry._pending import Pending, running
 
 # How long a close that nobody asked for waits for stopped peers.
 _PATIENCE = 1.0
@@ -38,9 +38,9 @@ class Lifetime:
         _open.add(self)
         _close_at_exit()
 
-    def start_close(self) -> Request[None]:
-        request = Request[None](self)
-        return request if self.closed else request._start(library().ferry_agent_close, self._handle, succeeded=self._forget)
+    def start_close(self) -> Pending[None]:
+        pending = Pending[None](self)
+        return pending if self.closed else pending._start(library().ferry_agent_close, self._handle, succeeded=self._forget)
 
     def _forget(self) -> None:
         self.closed = True
@@ -56,9 +56,9 @@ def _abandon(lifetimes: Iterable[Lifetime]) -> None:
         for lifetime in lifetimes:
             with contextlib.suppress(Error):
                 closing.append(lifetime.start_close())
-        for request in closing:
+        for pending in closing:
             with contextlib.suppress(Error):
-                request.wait(deadline - time.monotonic())
+                pending.wait(deadline - time.monotonic())
     finally:
         for lifetime in _open.intersection(lifetimes):
             leak(lifetime)

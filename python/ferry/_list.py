@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +21,7 @@ class List:
 
     def __init__(self, spans: Iterable[Span]) -> None:
         numbers: dict[Key, int] = {}
-        rows = [(-1 if key is None else numbers.setdefault(key, len(numbers)), *rest) for key, *rest in spans]
+        rows = [(-1 if s.key is None else numbers.setdefault(s.key, len(numbers)), s.offset, s.length, s.stride, s.count) for s in spans]
         self._build(list(numbers), rows or np.empty((0, 5)))
 
     @classmethod
@@ -46,16 +46,16 @@ class List:
         return Blocks(self, array)
 
 
-class Blocks(NamedTuple):
-    """A selection from a list."""
+class Blocks:
+    """A selection from a list, made by `List.pick`."""
 
-    of: List
-    numbers: np.ndarray[Any, Any] | None
+    def __init__(self, of: List, index: np.ndarray[Any, Any] | None) -> None:
+        self._list, self._index = of, index
 
     def _struct(self) -> _structs.Blocks:
-        if self.numbers is None:
-            return _structs.Blocks(self.of._handle.value)
-        return _structs.Blocks(self.of._handle.value, self.numbers.itemsize, self.numbers.ctypes.data, len(self.numbers))
+        if self._index is None:
+            return _structs.Blocks(self._list._handle.value)
+        return _structs.Blocks(self._list._handle.value, self._index.itemsize, self._index.ctypes.data, len(self._index))
 
 
 # A list stands for all of its blocks, and a key or a region for one block of all its bytes.

@@ -14,27 +14,27 @@ class _Watcher:
         loop.add_reader(self.descriptor.value, self.wake)
 
     def wake(self) -> None:
-        request = ctypes.c_uint64()
-        while library().ferry_events_next(self.events, ctypes.byref(request)) == 0:
-            for waiter in self.waiters.get(request.value, ()):
+        pending = ctypes.c_uint64()
+        while library().ferry_events_next(self.events, ctypes.byref(pending)) == 0:
+            for waiter in self.waiters.get(pending.value, ()):
                 waiter.set()
 
 
 _watchers: dict[asyncio.AbstractEventLoop, _Watcher] = {}
 
 
-async def ended(request: int) -> None:
+async def ended(pending: int) -> None:
     loop, waiter = asyncio.get_running_loop(), asyncio.Event()
     watcher = _watchers.get(loop) or _watchers.setdefault(loop, _Watcher(loop))
-    waiters = watcher.waiters.setdefault(request, [])
+    waiters = watcher.waiters.setdefault(pending, [])
     waiters.append(waiter)
     try:
-        check(library().ferry_events_add(watcher.events, request))
+        check(library().ferry_events_add(watcher.events, pending))
         await waiter.wait()
     finally:
         waiters.remove(waiter)
         if not waiters:
-            del watcher.waiters[request]
+            del watcher.waiters[pending]
         if not watcher.waiters:
             del _watchers[loop]
             loop.remove_reader(watcher.descriptor.value)

@@ -5,14 +5,13 @@ from __future__ import annotations
 import abc
 import ctypes
 import dataclasses
-from collections.abc import Coroutine, Generator
 from typing import TYPE_CHECKING, Any
 
 from ferry import _structs
-from ferry._buffers import Memory, memory_of
+from ferry._buffers import Buffer, host_buffer_of
 from ferry._errors import Error, TruncatedError
 from ferry._library import WOULD_BLOCK, error, library, unsigned
-from ferry._request import Request, blocking
+from ferry._pending import Pending, blocking
 
 if TYPE_CHECKING:
     from ferry._peer import Peer
@@ -22,42 +21,17 @@ EXACT = (1 << 64) - 1
 
 
 @dataclasses.dataclass(frozen=True)
-class MessageInfo(Coroutine[Any, Any, "MessageInfo"]):
-    """Describes a message. It can also stand for a request that has ended with this result."""
+class RecvInfo:
+    """Describes a message: the `peer` that sent it, its `tag`, and its `length` as sent."""
 
-    # The sender of a received message, or the destination of a sent one.
     peer: Peer
     tag: int
     length: int
 
-    def done(self) -> bool:
-        return True
 
-    def cancel(self) -> bool:
-        return False
-
-    def wait(self, timeout: float | None = None) -> MessageInfo:
-        return self
-
-    def __await__(self) -> Generator[Any, None, MessageInfo]:
-        yield from ()
-        return self
-
-    def send(self, value: Any, /) -> Any:
-        """For asyncio."""
-        raise StopIteration(self)
-
-    def throw(self, *error: Any) -> Any:
-        """For asyncio."""
-        return self.__await__().throw(*error)
-
-    def close(self) -> None:
-        """For asyncio."""
-
-
-class _Receive(Request[MessageInfo]):
-    def __init__(self, by: Receiver, memory: Memory) -> None:
-        self.info = info = _structs.MessageInfo()
+class _Receive(Pending[RecvInfo]):
+    def __init__(self, by: Receiver, memory: Buffer) -> None:
+        self.info = info = _structs.RecvInfo()
         self._by = by
         super().__init__(by, lambda: by._describe(info), (memory, info))
 
@@ -73,31 +47,30 @@ class Receiver(abc.ABC):
     @abc.abstractmethod
     def _peer_with(self, handle: int) -> Peer: ...
 
-    def _describe(self, info: _structs.MessageInfo) -> MessageInfo:
-        return MessageInfo(self._peer_with(info.sender), info.tag, info.length)
+    def _describe(self, info: _structs.RecvInfo) -> RecvInfo:
+        return RecvInfo(self._peer_with(info.sender), info.tag, info.length)
 
-    def _receive_error(self, status: int, info: _structs.MessageInfo) -> Error:
+    def _receive_error(self, status: int, info: _structs.RecvInfo) -> Error:
         failure = error(status)
         if isinstance(failure, TruncatedError):
             failure.info = self._describe(info)
         return failure
 
-    def start_recv(self, tag: int, buffer: Any, mask: int = EXACT) -> MessageInfo | Request[MessageInfo]:
-        """Gives the result if the receive ends at once, and otherwise a request."""
-        memory = memory_of(buffer, writable=True)
-        request, pattern = _Receive(self, memory), (unsigned(tag, "tag"), unsigned(mask, "mask"))
-        request._start(library().ferry_recv, self._handle, *pattern, memory.address, memory.size, ctypes.byref(request.info))
-        return request if request._state.handle else request._result()
+    def start_recv(self, tag: int, buffer: Any, *, mask: int = EXACT) -> Pending[RecvInfo]:
+        """Starts `recv`, and doesn't wait."""
+        memory = host_buffer_of(buffer, writable=True)
+        pending, pattern = _Receive(self, memory), (unsigned(tag, "tag"), unsigned(mask, "mask"))
+        return pending._start(library().ferry_recv, self._handle, *pattern, memory.address, memory.size, ctypes.byref(pending.info))
 
     @blocking
-    def recv(self, tag: int, buffer: Any, mask: int = EXACT, timeout: float | None = None) -> MessageInfo:
+    def recv(self, tag: int, buffer: Any, *, mask: int = EXACT, timeout: float | None = None) -> RecvInfo:
         """Copies the next matching message into the buffer."""
-        return self.start_recv(tag, buffer, mask).wait(timeout)
+        return self.start_recv(tag, buffer, mask=mask).wait(timeout)
 
-    def try_recv(self, tag: int, buffer: Any, mask: int = EXACT) -> MessageInfo | None:
-        """Is `recv` if that needs no wait."""
-        memory = memory_of(buffer, writable=True)
-        info, pattern = _structs.MessageInfo(), (unsigned(tag, "tag"), unsigned(mask, "mask"))
+    def try_recv(self, tag: int, buffer: Any, *, mask: int = EXACT) -> RecvInfo | None:
+        """Is `recv` if that needs no wait, and otherwise gives None."""
+        memory = host_buffer_of(buffer, writable=True)
+        info, pattern = _structs.RecvInfo(), (unsigned(tag, "tag"), unsigned(mask, "mask"))
         status = library().ferry_try_recv(self._handle, *pattern, memory.address, memory.size, ctypes.byref(info))
         if status == WOULD_BLOCK:
             return None
@@ -105,14 +78,15 @@ class Receiver(abc.ABC):
             raise self._receive_error(status, info)
         return self._describe(info)
 
-    def start_probe(self, tag: int, mask: int = EXACT) -> Request[MessageInfo]:
-        info = _structs.MessageInfo()
-        request = Request(self, lambda: self._describe(info), info)
-        return request._start(
+    def start_probe(self, tag: int, *, mask: int = EXACT) -> Pending[RecvInfo]:
+        """Starts `probe`, and doesn't wait."""
+        info = _structs.RecvInfo()
+        pending = Pending(self, lambda: self._describe(info), info)
+        return pending._start(
             library().ferry_probe, self._handle, unsigned(tag, "tag"), unsigned(mask, "mask"), ctypes.byref(info)
         )
 
     @blocking
-    def probe(self, tag: int, mask: int = EXACT, timeout: float | None = None) -> MessageInfo:
+    def probe(self, tag: int, *, mask: int = EXACT, timeout: float | None = None) -> RecvInfo:
         """Describes the message that `recv` would take, and leaves it."""
-        return self.start_probe(tag, mask).wait(timeout)
+        return self.start_probe(tag, mask=mask).wait(timeout)

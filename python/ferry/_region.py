@@ -10,14 +10,24 @@ from ferry import _structs
 from ferry._errors import ClosedError, InvalidError
 from ferry._key import Key, Prot, form_of
 from ferry._library import Handle, check, library, text, unsigned
-from ferry._request import Request, blocking
+from ferry._pending import Pending, blocking
 
 if TYPE_CHECKING:
     from ferry._agent import Agent
 
 
 class RegionOptions(TypedDict, total=False):
-    """As in Go's RegionOptions. docs/memory.md covers those after the third."""
+    """The keywords of every call that makes a region. docs/memory.md has their combinations.
+
+    name       publishes the key, for `Peer.lookup`
+    prot       the rights; by default all
+    symmetric  the key follows from the name, size and rights, so it is equal on every agent
+    address    where `Agent.alloc` should put the memory: a hint, unless it is `fixed`
+    lazy       pages come at first use, as with `Agent.register` by default
+    prefault   or all at once, as with `Agent.alloc`
+    lock       they stay in RAM
+    huge       whether they are huge ones
+    """
 
     name: str
     prot: Prot
@@ -69,18 +79,27 @@ class OnGPU(NamedTuple):
 
 
 class Region:
-    """Its agent keeps it open, and its buffer alive, until one of the two is closed."""
+    """Memory, a file or an object, made by an agent. That keeps it open, and its buffer alive, until one of the two is closed."""
 
     def __init__(self, agent: Agent, handle: Handle, memory: object = None, on_gpu: bool = False) -> None:
         self._agent, self._number = agent, handle.value
         agent._lifetime.memory[self._number] = handle, memory
         key = _structs.Key()
         check(library().ferry_region_key(handle, ctypes.byref(key)))
-        self.key = Key(form_of(key))
-        self.device = _device_of(handle) if on_gpu else None
-        """The number of the GPU that it is on, or None."""
+        self._key = Key(form_of(key))
+        self._device = _device_of(handle) if on_gpu else None
         self._own_gpu_memory = isinstance(memory, OnGPU)
         self._wrapped: Handle | None = None
+
+    @property
+    def key(self) -> Key:
+        """Names the region, in lists and to peers."""
+        return self._key
+
+    @property
+    def device(self) -> int | None:
+        """The number of the GPU that it is on, or None."""
+        return self._device
 
     def _kept(self) -> tuple[Handle, Any]:
         kept: tuple[Handle, Any] | None = self._agent._lifetime.memory.get(self._number)
@@ -107,11 +126,12 @@ class Region:
         self._wrapped, (address, size) = self._kept()
         return {"version": 3, "shape": (size,), "typestr": "|u1", "data": (address if size else 0, False), "stream": None}
 
-    def start_close(self) -> Request[None]:
+    def start_close(self) -> Pending[None]:
+        """Starts `close`, and doesn't wait."""
         memory = self._agent._lifetime.memory
         kept = memory.get(self._number)
-        request, forget = Request[None](self), functools.partial(memory.pop, self._number, None)
-        return request._start(library().ferry_region_revoke, kept[0], succeeded=forget) if kept else request
+        pending, forget = Pending[None](self), functools.partial(memory.pop, self._number, None)
+        return pending._start(library().ferry_region_revoke, kept[0], succeeded=forget) if kept else pending
 
     @blocking
     def close(self, timeout: float | None = None) -> None:

@@ -27,35 +27,37 @@ class Reachability:
 
 @dataclasses.dataclass(frozen=True)
 class Rail:
-    """Joins one of this host's NICs to one of a peer's. Unless it is up, `reason` says why."""
+    """Joins one of this host's NICs to one of a peer's. Unless it is up, `reason` says why.
+
+    `bytes_per_second` is its speed when it was last busy with large chunks, or 0. `bytes` counts this side's.
+    """
 
     route: str
     name: str
     up: bool
     reason: str
-    # When it was last busy with large chunks, or 0.
     bytes_per_second: float
-    # Those that this side has moved over it.
     bytes: int
 
 
 @dataclasses.dataclass(frozen=True)
 class Memory:
-    """One side of a `Query`. By default it is a plain buffer from `Agent.register`, at its first use."""
+    """One side of a `Query`. By default it is a plain buffer from `Agent.register`, at its first use.
+
+    `shareable` memory is from `Agent.alloc`, `prepared` memory is known to the NIC or GPU already, and `pinned`
+    memory is locked for a GPU. `distance` is from what moves it, and "unknown" is priced as "node".
+    """
 
     kind: Literal["host", "gpu", "file", "object"] = "host"
     _: dataclasses.KW_ONLY
-    # From `Agent.alloc`.
     shareable: bool = False
-    # Known to the NIC or GPU already.
-    registered: bool = False
-    # Locked for a GPU.
+    prepared: bool = False
     pinned: bool = False
     huge_pages: bool = False
     distance: Literal["unknown", "switch", "root", "node", "across"] = "unknown"
 
     def _struct(self) -> _structs.Memory:
-        flags = self.shareable, self.registered, self.pinned, self.huge_pages
+        flags = self.shareable, self.prepared, self.pinned, self.huge_pages
         mask = sum(1 << bit for bit, flag in enumerate(flags) if flag)
         return _structs.Memory(_number(self.kind, _KINDS, "kind"), _number(self.distance, _DISTANCES, "distance"), mask)
 
@@ -79,18 +81,20 @@ class Query:
 
 @dataclasses.dataclass(frozen=True)
 class Cost:
-    """What a query should take on one route, on an otherwise idle machine. Times are in seconds."""
+    """What a query should take on one route, on an otherwise idle machine. Times are in seconds.
+
+    `duration` is the `latency`, `per_block` for each block, and the bytes at their speed, give or take `margin`.
+    A `reason` says why the route can't carry the query, and the figures are then zero. Only a peer sets `runs`,
+    the transfers that have corrected the figures, and `chosen`, which marks the route that one would take.
+    """
 
     route: str
-    # Unless it is empty, why the route can't carry the query. The figures are then zero.
     reason: str
-    # The latency, per_block for each block, and the bytes at their speed, give or take the margin.
     duration: float
     margin: float
     latency: float
     per_block: float
     bytes_per_second: float
-    # How many transfers have corrected the figures, and whether one would take this route. Only a peer sets them.
     runs: int
     chosen: bool
 
@@ -102,7 +106,12 @@ def _number(word: str, words: Sequence[str], name: str) -> int:
 
 
 def costs(query: Query) -> dict[str, Cost]:
-    """Prices a query on every route, by ferry's default figures. It needs no agent."""
+    """Prices a query on every route, by ferry's default figures. It needs no agent.
+
+    >>> costs = ferry.costs(ferry.Query(blocks=8192, block_size=4096, remote=ferry.Memory(shareable=True)))
+    >>> costs["shm/map"].duration < costs["tcp"].duration
+    True
+    """
     return costs_at(0, query)
 
 

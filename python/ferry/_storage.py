@@ -8,19 +8,19 @@ from collections.abc import Sequence
 
 from ferry._errors import ClosedError
 from ferry._library import Handle, check, library, text
-from ferry._request import Request, blocking
+from ferry._pending import Pending, blocking
 
 
-def _start_stat(bucket: Handle | int, names: Sequence[str | os.PathLike[str]]) -> Request[list[int | None]]:
+def _start_stat(bucket: Handle | int, names: Sequence[str | os.PathLike[str]]) -> Pending[list[int | None]]:
     if isinstance(names, str):
         raise TypeError("ferry: give a list of names, and not one")
     sizes, packed = (ctypes.c_int64 * len(names))(), (ctypes.c_char_p * len(names))(*map(text, names))
-    request: Request[list[int | None]] = Request(bucket, lambda: [None if size < 0 else size for size in sizes], sizes)
-    return request._start(library().ferry_stat, bucket, packed, len(names), sizes)
+    pending: Pending[list[int | None]] = Pending(bucket, lambda: [None if size < 0 else size for size in sizes], sizes)
+    return pending._start(library().ferry_stat, bucket, packed, len(names), sizes)
 
 
 @blocking
-def stat_files(paths: Sequence[str | os.PathLike[str]], timeout: float | None = None) -> list[int | None]:
+def stat_files(paths: Sequence[str | os.PathLike[str]], *, timeout: float | None = None) -> list[int | None]:
     """Gives each file's size, or None if it is missing."""
     return _start_stat(0, paths).wait(timeout)
 
@@ -29,16 +29,17 @@ class Bucket:
     """s3://bucket or s3://bucket/prefix, with the usual AWS variables."""
 
     @blocking
-    def __init__(self, url: str, timeout: float | None = None) -> None:
+    def __init__(self, url: str, *, timeout: float | None = None) -> None:
         self._handle = Handle()
-        request = Request[None](None, memory=self._handle)
-        request._start(library().ferry_bucket_open, text(url), ctypes.byref(self._handle)).wait(timeout)
+        pending = Pending[None](None, memory=self._handle)
+        pending._start(library().ferry_bucket_open, text(url), ctypes.byref(self._handle)).wait(timeout)
 
-    def start_stat(self, keys: Sequence[str]) -> Request[list[int | None]]:
+    def start_stat(self, keys: Sequence[str]) -> Pending[list[int | None]]:
+        """Starts `stat`, and doesn't wait."""
         return _start_stat(self._open(), keys)
 
     @blocking
-    def stat(self, keys: Sequence[str], timeout: float | None = None) -> list[int | None]:
+    def stat(self, keys: Sequence[str], *, timeout: float | None = None) -> list[int | None]:
         """Gives each object's size, or None if it is missing."""
         return self.start_stat(keys).wait(timeout)
 

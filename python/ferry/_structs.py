@@ -3,13 +3,13 @@
 from ctypes import Structure, c_char, c_char_p, c_double, c_int, c_int32, c_int64, c_size_t, c_uint8, c_uint32, c_uint64, c_void_p
 
 
-class Request(Structure):
-    _fields_ = (("handle", c_uint64), ("status", c_int32), ("reserved", c_int32))
+class Pending(Structure):
+    _fields_ = (("handle", c_uint64), ("status", c_int32), ("reserved", c_uint64 * 2))
 
 
 class Config(Structure):
     _fields_ = (
-        *((name, c_char_p) for name in ("name", "listen", "secret", "transports", "log_level", "metrics")),
+        *((name, c_char_p) for name in ("name", "listen", "secret", "transports", "log", "metrics")),
         ("peer_timeout_ns", c_int64),
         ("copy_threads", c_int64),
         *((name, c_char_p) for name in ("rdma_devices", "rdma_gid")),
@@ -34,12 +34,24 @@ class StoreOptions(Structure):
 
 
 class Blocks(Structure):
-    _fields_ = (("list", c_uint64), ("index_size", c_size_t), ("index", c_void_p), ("count", c_size_t))
+    _fields_ = (("list", c_uint64), ("index_size", c_size_t), ("index", c_void_p), ("count", c_size_t), ("reserved", c_uint64 * 2))
+
+
+class Request(Structure):
+    _fields_ = (("op", c_int), ("local", Blocks), ("remote", Blocks), ("routes", c_char_p), ("reserved", c_uint64 * 8))
+
+
+class Rejection(Structure):
+    _fields_ = (("route", c_char_p), ("reason", c_char_p), ("reserved", c_uint64 * 4))
+
+
+class Estimate(Structure):
+    _fields_ = (("duration_ns", c_int64), ("margin_ns", c_int64), ("route", c_char * 64), ("reserved", c_uint64 * 8))
 
 
 class Stats(Structure):
     _fields_ = (
-        *((name, c_int64) for name in ("bytes", "total", "elapsed_ns", "estimate_ns", "margin_ns")),
+        *((name, c_int64) for name in ("bytes", "total", "elapsed_ns")),
         ("route", c_char * 64),
         ("reserved", c_uint64 * 8),
     )
@@ -84,8 +96,8 @@ class Cost(Structure):
 
 
 class Notification(Structure):
-    _fields_ = (("sender", c_uint64), ("data", c_void_p), ("length", c_size_t))
+    _fields_ = (("sender", c_uint64), ("data", c_void_p), ("length", c_size_t), ("reserved", c_uint64 * 4))
 
 
-class MessageInfo(Structure):
-    _fields_ = (("sender", c_uint64), ("tag", c_uint64), ("length", c_size_t))
+class RecvInfo(Structure):
+    _fields_ = (("sender", c_uint64), ("tag", c_uint64), ("length", c_size_t), ("reserved", c_uint64 * 4))

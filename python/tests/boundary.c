@@ -20,9 +20,9 @@ static void bad_handles(void) {
 	OK(ferry_release(region));
 	FAILS(ferry_region_key(region, &key), FERRY_ERR_INVALID, "released");
 	FAILS(ferry_release(region), FERRY_ERR_INVALID, "released");
-	ferry_request request = {.handle = 7};
-	FAILS(ferry_flush(region, &request), FERRY_ERR_INVALID, "released");
-	HOLDS(request.handle == 0 && request.status == FERRY_ERR_INVALID);
+	ferry_pending pending = {.handle = 7};
+	FAILS(ferry_flush(region, &pending), FERRY_ERR_INVALID, "released");
+	HOLDS(pending.handle == 0 && pending.status == FERRY_ERR_INVALID);
 }
 
 static void bad_arguments(void) {
@@ -38,11 +38,38 @@ static void bad_arguments(void) {
 	FAILS(ferry_key_compare(&(ferry_key){.length = 255}, &(ferry_key){0}, &order), FERRY_ERR_INVALID, "key");
 	FAILS(ferry_list_new(NULL, 0, &(ferry_span){.length = 1}, 1, &list), FERRY_ERR_OUT_OF_RANGE, "key number 0");
 	FAILS(ferry_list_new(NULL, 0, (ferry_span *)0x10000, 1, &list), FERRY_ERR_INVALID, "no such memory");
-	FAILS(ferry_file_adopt(agent, -1, NULL, &region), FERRY_ERR_INVALID, "descriptor -1");
+	FAILS(ferry_file_from_descriptor(agent, -1, NULL, &region), FERRY_ERR_INVALID, "descriptor -1");
+}
+
+static void requests(void) {
+	ferry_region region;
+	ferry_key key;
+	ferry_list list;
+	ferry_transfer transfer;
+	ferry_peer peer;
+	void *memory;
+	FAILS(ferry_agent_peer(agent, NULL, &peer), FERRY_ERR_INVALID, "name is null");
+	OK(ferry_alloc(agent, 8, NULL, &region, &memory));
+	OK(ferry_region_key(region, &key));
+	OK(ferry_list_new(&key, 1, &(ferry_span){.length = 8}, 1, &list));
+	ferry_request good = {.op = FERRY_READ, .local.list = list, .remote.list = list}, later = good, later_blocks = good;
+	later.reserved[0] = later_blocks.remote.reserved[1] = 1;
+	FAILS(ferry_transfer_new(self, NULL, &transfer), FERRY_ERR_INVALID, "request is null");
+	FAILS(ferry_transfer_new(self, &later, &transfer), FERRY_ERR_INVALID, "reserved");
+	FAILS(ferry_transfer_new(self, &later_blocks, &transfer), FERRY_ERR_INVALID, "reserved");
+	OK(ferry_transfer_new(self, &good, &transfer));
+
+	/* A program from a later header must find 0 in the fields that this library doesn't know. */
+	ferry_estimate estimate;
+	ferry_rejection *rejected;
+	memset(&estimate, 0xff, sizeof estimate);
+	OK(ferry_transfer_estimate(transfer, &estimate, NULL, NULL));
+	HOLDS(!strcmp(estimate.route, "self") && estimate.duration_ns > 0 && estimate.reserved[7] == 0);
+	FAILS(ferry_transfer_estimate(transfer, &estimate, &rejected, NULL), FERRY_ERR_INVALID, "count is null");
 }
 
 static void bad_data(void) {
-	ferry_message_info info;
+	ferry_recv_info info;
 	char buffer[8];
 	FAILS(ferry_send(self, 1, (void *)0x10000, 8, 0, NULL), FERRY_ERR_INVALID, "no such memory");
 	OK(ferry_send(self, 1, "x", 1, 0, NULL));
@@ -74,31 +101,31 @@ static void costs_and_routes(void) {
 }
 
 static void immediate_or_pending(void) {
-	ferry_message_info info;
-	ferry_request request;
+	ferry_recv_info info;
+	ferry_pending pending;
 	char buffer[4];
-	OK(ferry_send(self, 5, "abcdef", 6, 0, &request));
-	HOLDS(request.handle == 0);
-	FAILS(ferry_recv(agent, 0, 0, buffer, sizeof buffer, &info, &request), FERRY_ERR_TRUNCATED, "receive");
-	HOLDS(request.handle == 0 && info.from == self && info.tag == 5 && info.length == 6);
+	OK(ferry_send(self, 5, "abcdef", 6, 0, &pending));
+	HOLDS(pending.handle == 0);
+	FAILS(ferry_recv(agent, 0, 0, buffer, sizeof buffer, &info, &pending), FERRY_ERR_TRUNCATED, "receive");
+	HOLDS(pending.handle == 0 && info.from == self && info.tag == 5 && info.length == 6);
 
 	ferry_events events;
 	struct pollfd ready = {.events = POLLIN};
 	ferry_handle ended;
 	OK(ferry_events_new(&events, &ready.fd));
-	HOLDS(ferry_recv(self, 6, FERRY_EXACT, buffer, sizeof buffer, &info, &request) == FERRY_PENDING);
-	OK(ferry_events_add(events, request.handle));
-	HOLDS(ferry_wait(request.handle, 1000000) == FERRY_PENDING && poll(&ready, 1, 0) == 0);
+	HOLDS(ferry_recv(self, 6, FERRY_EXACT, buffer, sizeof buffer, &info, &pending) == FERRY_PENDING);
+	OK(ferry_events_add(events, pending.handle));
+	HOLDS(ferry_wait(pending.handle, 1000000) == FERRY_PENDING && poll(&ready, 1, 0) == 0);
 	OK(ferry_send(self, 6, "gh", 2, FERRY_SYNC, NULL));
-	HOLDS(poll(&ready, 1, 10000) == 1 && __atomic_load_n(&request.status, __ATOMIC_ACQUIRE) == FERRY_OK && info.length == 2);
+	HOLDS(poll(&ready, 1, 10000) == 1 && __atomic_load_n(&pending.status, __ATOMIC_ACQUIRE) == FERRY_OK && info.length == 2);
 	OK(ferry_events_next(events, &ended));
-	HOLDS(ended == request.handle && poll(&ready, 1, 0) == 0);
+	HOLDS(ended == pending.handle && poll(&ready, 1, 0) == 0);
 	OK(ferry_cancel(ended));
 	OK(ferry_release(ended));
 
-	HOLDS(ferry_recv(agent, 7, FERRY_EXACT, buffer, sizeof buffer, &info, &request) == FERRY_PENDING);
-	OK(ferry_release(request.handle));
-	HOLDS(request.status == FERRY_ERR_CANCELLED);
+	HOLDS(ferry_recv(agent, 7, FERRY_EXACT, buffer, sizeof buffer, &info, &pending) == FERRY_PENDING);
+	OK(ferry_release(pending.handle));
+	HOLDS(pending.status == FERRY_ERR_CANCELLED);
 }
 
 static void forked(void) {
@@ -113,9 +140,10 @@ static void forked(void) {
 int main(void) {
 	alarm(60);
 	OK(ferry_agent_new(NULL, &agent));
-	OK(ferry_find_peer(agent, NULL, &self));
+	OK(ferry_agent_self(agent, &self));
 	bad_handles();
 	bad_arguments();
+	requests();
 	bad_data();
 	costs_and_routes();
 	immediate_or_pending();

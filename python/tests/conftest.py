@@ -19,6 +19,7 @@ os.environ.update(
 
 def pytest_addoption(parser):
     parser.addoption("--api", default="ferry.nixl", help="the package that the test_nixl files test: nixl is NVIDIA's")
+    parser.addoption("--record-api", action="store_true", help="add what is newly exported to the files in api/")
 
 
 def pytest_configure(config):

@@ -29,7 +29,7 @@ def test_every_struct_has_its_layout(tmp_path):
             checks.append(f"sizeof({c_name}) == {ctypes.sizeof(struct)}")
             for field, _ in struct._fields_:
                 checks.append(f"offsetof({c_name}, {field.replace('sender', 'from')}) == {getattr(struct, field).offset}")
-    renamed = {"ACCESS": "PERMISSION"}
+    renamed = {"PERMISSION_DENIED": "PERMISSION"}
     for status, error in _errors.BY_STATUS.items():
         kind = re.sub("(?<=.)[A-Z]", lambda capital: "_" + capital[0], error.__name__.removesuffix("Error")).upper()
         checks.append(f"FERRY_ERR_{renamed.get(kind, kind)} == {status}")

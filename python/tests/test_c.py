@@ -1,4 +1,4 @@
-"""C programs, linked to the library of the installed package."""
+"""C programs, built with the header and the library of the installed package."""
 
 import os
 import subprocess
@@ -9,22 +9,28 @@ import pytest
 import ferry
 
 ROOT = Path(__file__).parents[2]
-HEADERS = ROOT / "cmd" / "libferry"
+PACKAGE = Path(ferry.__file__).parent
 
 
 def check_program(tmp_path, source, said, *flags):
-    library, program = Path(ferry.__file__).parent, tmp_path / "program"
+    program = tmp_path / "program"
     strict = ["-Wall", "-Wextra", "-Werror", "-Wno-unused-value"]
     subprocess.run(
-        ["cc", *strict, "-I", HEADERS, ROOT / source, "-L", library, "-lferry", f"-Wl,-rpath,{library}", "-o", program, *flags],
+        ["cc", *strict, "-I", PACKAGE, ROOT / source, "-L", PACKAGE, "-lferry", f"-Wl,-rpath,{PACKAGE}", "-o", program, *flags],
         check=True,
     )
-    done = subprocess.run([program], capture_output=True, text=True)
+    done = subprocess.run([program], capture_output=True, text=True, cwd=tmp_path)
     assert (done.stdout, done.stderr, done.returncode) == (said, "", 0)
 
 
 @pytest.mark.parametrize(
-    ("source", "said"), [("examples/c/pull.c", "pulled cab over shm/map: done\n"), ("python/tests/boundary.c", "ok\n")]
+    ("source", "said"),
+    [
+        ("examples/c/pull.c", "pulled cab over shm/map: done\n"),
+        ("examples/c/messages.c", "worker drew 41, and 42 is next\n"),
+        ("examples/c/save.c", "weights has 1048576 bytes\n"),
+        ("python/tests/boundary.c", "ok\n"),
+    ],
 )
 def test_a_program(tmp_path, source, said):
     check_program(tmp_path, source, said)
@@ -36,4 +42,4 @@ def test_a_program_with_gpu_memory(tmp_path, gpu, cuda_double):
 
 
 def test_the_header_is_plain_c99():
-    subprocess.run(["cc", "-std=c99", "-pedantic-errors", "-fsyntax-only", "-xc", HEADERS / "ferry.h"], check=True)
+    subprocess.run(["cc", "-std=c99", "-pedantic-errors", "-fsyntax-only", "-xc", PACKAGE / "ferry.h"], check=True)

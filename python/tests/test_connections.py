@@ -8,7 +8,7 @@ from support import noise
 
 @pytest.mark.parametrize(("setting", "protection"), [("encrypt", "TLS"), ("checksums", "checksums")])
 def test_a_demand_protects_the_session(setting, protection, capfd):
-    with ferry.Agent(transports="tcp", **{setting: True}) as a, ferry.Agent(log_level="info") as b:
+    with ferry.Agent(transports="tcp", **{setting: True}) as a, ferry.Agent(log="info") as b:
         sent, got = bytearray(noise(1 << 20)), bytearray(1 << 20)
         a.connect(b.ticket).read(a.register(got), b.register(sent))
         assert got == sent

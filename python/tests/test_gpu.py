@@ -32,7 +32,7 @@ def agent(gpu):
 
 def fetch(agent, region):
     data = bytearray(region.key.size)
-    agent.itself.read(agent.register(data), region)
+    agent.self.read(agent.register(data), region)
     return data
 
 
@@ -44,7 +44,7 @@ def test_blocks_move_between_the_gpus_of_two_processes(gpu, spawn, transports, r
         local, remote = (ferry.List([ferry.Span(key, 0, 256, 256, 256)]) for key in (mine.key, peer.lookup("cache")))
         order = np.random.default_rng(0).permutation(256)
         transfer = peer.transfer("read", local, remote.pick(order))
-        transfer.run(b"read")
+        transfer.run(notify=b"read")
         shuffled = noise(SIZE).reshape(256, 256)[order].tobytes()
         assert (transfer.stats().route, array.tobytes()) == (route, shuffled)
         peer.write(local, remote)
@@ -102,8 +102,8 @@ def test_a_read_only_array_is_not_written(gpu, agent):
     with pytest.raises(ferry.InvalidError, match="read-only"):
         agent.register(array, prot=ferry.Prot.ALL)
     region = agent.register(array)
-    with pytest.raises(ferry.AccessError):
-        agent.itself.write(agent.register(b"xyz"), region)
+    with pytest.raises(ferry.PermissionDeniedError):
+        agent.self.write(agent.register(b"xyz"), region)
     assert fetch(agent, region) == b"abc"
 
 
@@ -128,14 +128,14 @@ def test_registering_waits_for_the_stream_of_the_interface(gpu, agent, default):
         registering.join(0.1)
         assert registering.is_alive()
         with pytest.raises(ferry.NotFoundError):
-            agent.itself.lookup("late")
+            agent.self.lookup("late")
     registering.join()
-    assert agent.itself.lookup("late").size == 64
+    assert agent.self.lookup("late").size == 64
     assert array.tobytes() == b"\7" * 64
 
 
 def test_messages_refuse_gpu_memory(gpu, agent, torch):
-    array, peer = gpu.array(bytes(8)), agent.itself
+    array, peer = gpu.array(bytes(8)), agent.self
     for buffer in array, as_cuda_tensor(torch, array, torch.zeros(2)), agent.alloc(8, device=0):
         for use, args in (peer.notify, ()), (peer.send, (1,)), (peer.recv, (1,)), (agent.try_recv, (1,)):
             with pytest.raises(ferry.InvalidError, match="on a GPU, and messages take host memory"):
@@ -164,7 +164,7 @@ def test_wrapped_memory_lasts_as_long_as_the_region_object(gpu, agent, closed):
     address = interface["data"][0]
     assert interface == {"version": 3, "shape": (64,), "typestr": "|u1", "data": (address, False), "stream": None}
     assert gpu.download(address, 64) == bytes(64)
-    agent.itself.write(agent.register(noise(64)), region)
+    agent.self.write(agent.register(noise(64)), region)
     (region if closed == "region" else agent).close()
     assert gpu.download(address, 64) == noise(64).tobytes()
     with pytest.raises(ferry.ClosedError):
@@ -196,7 +196,7 @@ def test_each_kind_of_region_is_wrapped_in_its_own_way(gpu, agent):
 @pytest.mark.parametrize("form", ["protocol", "torch stream", "old torch stream", "event", "default", "another GPU's default"])
 def test_a_run_waits_for_gpu_work_and_its_caller_does_not(gpu, agent, form):
     array, host = gpu.array(bytes(SIZE)), bytearray(SIZE)
-    transfer = agent.itself.transfer("write", agent.register(array), agent.register(host))
+    transfer = agent.self.transfer("write", agent.register(array), agent.register(host))
     worker = GPU(1) if form.startswith("another") else gpu
     stream = 0 if "default" in form else gpu.stream()
     with worker.filling_late(array, 7, stream):
@@ -206,7 +206,7 @@ def test_a_run_waits_for_gpu_work_and_its_caller_does_not(gpu, agent, form):
             "event": TorchStream(worker, stream).record_event(),
             "default": Stream(1),
         }.get(form, TorchStream(worker, stream))
-        request = transfer.post(b"filled", after=after)
+        request = transfer.post(notify=b"filled", after=after)
         time.sleep(0.03)
         assert not request.done()
         assert agent.try_notification() is None
@@ -215,7 +215,7 @@ def test_a_run_waits_for_gpu_work_and_its_caller_does_not(gpu, agent, form):
 
 
 def test_each_way_to_run_takes_after_and_can_be_ended_meanwhile(gpu, agent):
-    array, host, stream, peer = gpu.array(b"old"), bytearray(3), gpu.stream(), agent.itself
+    array, host, stream, peer = gpu.array(b"old"), bytearray(3), gpu.stream(), agent.self
     source, target, after = agent.register(array), agent.register(host), Stream(stream)
 
     async def give_up(request):
@@ -241,7 +241,7 @@ def test_each_way_to_run_takes_after_and_can_be_ended_meanwhile(gpu, agent):
 def test_a_run_between_host_buffers_waits_for_a_stream_too(gpu, agent):
     host, stream = bytearray(3), gpu.stream()
     with gpu.filling_late(gpu.array(b"old"), 1, stream):
-        request = agent.itself.start_write(agent.register(b"abc"), agent.register(host), after=Stream(stream))
+        request = agent.self.start_write(agent.register(b"abc"), agent.register(host), after=Stream(stream))
         time.sleep(0.03)
         assert not request.done()
     request.wait(10)
@@ -251,7 +251,7 @@ def test_a_run_between_host_buffers_waits_for_a_stream_too(gpu, agent):
 def test_what_cannot_be_waited_for_is_refused(gpu, agent):
     region, destroyed = agent.alloc(8, device=0), gpu.stream()
     gpu.call("cuStreamDestroy_v2", destroyed)
-    transfer = agent.itself.transfer("read", agent.alloc(8), region)
+    transfer = agent.self.transfer("read", agent.alloc(8), region)
     for after, error, cause in [
         (0, TypeError, "__cuda_stream__"),
         (types.SimpleNamespace(cuda_event=0), ferry.InvalidError, "never been recorded"),
@@ -278,7 +278,7 @@ array, stream, region = gpu.array(bytes(8)), gpu.stream(), agent.alloc(8, device
 source, stuck = agent.register(array), gpu.filling_late(array, 1, stream)
 stuck.__enter__()
 ctypes.pythonapi.Py_IncRef(ctypes.py_object(stuck))
-agent.itself.start_read(region, source, after=gpu_support.Stream(stream))
+agent.self.start_read(region, source, after=gpu_support.Stream(stream))
 print(time.monotonic())
 """
 
@@ -291,7 +291,7 @@ def test_a_stuck_gpu_holds_up_no_exit(gpu):
 HOST_THEN_GPU = """
 import sys, numpy, ferry, ferry.nixl
 agent, compatible, pool = ferry.Agent(), ferry.nixl.nixl_agent("a"), numpy.zeros(1 << 20, "u1")
-agent.itself.write(agent.register(b"abc"), agent.alloc(3))
+agent.self.write(agent.register(b"abc"), agent.alloc(3))
 compatible.register_memory([(pool.ctypes.data, len(pool), 0, "")], "DRAM")
 assert "libcuda" not in open("/proc/self/maps").read() and "torch" not in sys.modules
 for attempt in lambda: agent.alloc(8, device=0), lambda: compatible.register_memory([(1 << 40, 8, 0, "")], "VRAM"):

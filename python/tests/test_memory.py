@@ -33,13 +33,13 @@ def agent():
 )
 def test_any_buffer_can_be_registered(agent, make):
     buffer, source = make(), noise(64).tobytes()
-    agent.itself.read(agent.register(buffer), agent.register(source))
+    agent.self.read(agent.register(buffer), agent.register(source))
     assert memoryview(buffer).tobytes() == source
 
 
 def test_tensors_are_registered_and_wrap_allocated_memory(agent, torch):
     source, region = torch.arange(100, dtype=torch.bfloat16)[20:], agent.alloc(160)
-    agent.itself.write(agent.register(source), region)
+    agent.self.write(agent.register(source), region)
     assert torch.equal(torch.frombuffer(region.memory, dtype=torch.bfloat16), source)
     for unsuitable, cause in ((source[::2], "contiguous"), (source.to("meta"), "host memory")):
         with pytest.raises(ferry.InvalidError, match=cause):
@@ -62,8 +62,8 @@ def test_unsuitable_buffers_and_options_are_refused(agent):
         agent.alloc(1, nmae="x")
     with pytest.raises(ferry.OutOfRangeError):
         agent.alloc(2**64 + 8)
-    with pytest.raises(ferry.AccessError):
-        agent.itself.write(agent.alloc(3), agent.register(b"abc"))
+    with pytest.raises(ferry.PermissionDeniedError):
+        agent.self.write(agent.alloc(3), agent.register(b"abc"))
 
 
 def test_a_registered_buffer_lives_until_its_region_is_closed(agent):
@@ -76,7 +76,7 @@ def test_a_registered_buffer_lives_until_its_region_is_closed(agent):
     region.close()
     assert alive() is None
     with pytest.raises(ferry.StaleError):
-        agent.itself.read(agent.alloc(1 << 20), region)
+        agent.self.read(agent.alloc(1 << 20), region)
 
 
 def test_a_close_that_nobody_waits_for_lets_go(agent):
@@ -89,7 +89,7 @@ def test_a_dropped_agent_lets_go_of_its_buffers():
     agent, buffer = ferry.Agent(), noise(100)
     alive = weakref.ref(buffer)
     agent.register(buffer)
-    agent.itself.read(agent.alloc(1), agent.alloc(1))
+    agent.self.read(agent.alloc(1), agent.alloc(1))
     del buffer
     assert alive() is not None
     del agent
@@ -145,6 +145,8 @@ def test_scattered_blocks_cross_to_another_process(spawn, route, form):
         wanted = np.random.default_rng(1).permutation(1024)[:256]
         peer.prepare(remote)
         transfer = peer.transfer("read", ferry.List([Span(mine.key, 0, 4096, 4096, 256)]), remote.pick(form(wanted.tolist())))
+        estimate = transfer.estimate()
+        assert estimate.route.startswith(route) and estimate.rejected["shm/map"] and 0 < estimate.margin < estimate.duration < 1
         transfer.run(notify=b"done")
         assert bytes(mine.memory) == noise(1 << 22).reshape(-1, 4096)[wanted].tobytes()
         assert far("(lambda n: (n.peer.name, n.data))(agent.next_notification(5))") == ("near", b"done")
@@ -158,18 +160,18 @@ def test_scattered_blocks_cross_to_another_process(spawn, route, form):
 def test_bad_blocks_name_their_cause(agent):
     key = agent.alloc(64).key
     blocks = ferry.List([Span(key, 0, 8, 8, 8), Span(None, 0, 0)])
-    agent.itself.read(blocks.pick([8]), blocks.pick([8]))
-    agent.itself.read(blocks.pick([]), ferry.List([]))
+    agent.self.read(blocks.pick([8]), blocks.pick([8]))
+    agent.self.read(blocks.pick([]), ferry.List([]))
     for index in ([9], [-1], [2**32], np.array([2**63], np.uint64)):
         with pytest.raises(ferry.OutOfRangeError, match="block 0"):
-            agent.itself.read(blocks.pick([0]), blocks.pick(index))
+            agent.self.read(blocks.pick([0]), blocks.pick(index))
     for index in ([0.5], [True], [[0]], 0):
         with pytest.raises(ferry.InvalidError, match="index"):
             blocks.pick(index)
     with pytest.raises(ferry.OutOfRangeError, match="span 0"):
         ferry.List([Span(key, 60, 8)])
     with pytest.raises(TypeError, match="bytearray"):
-        agent.itself.read(bytearray(64), key)
+        agent.self.read(bytearray(64), key)
 
 
 def test_atomics(agent, route):
@@ -189,10 +191,10 @@ def test_atomics(agent, route):
 def test_files(agent, tmp_path):
     data, back = noise(100_000), agent.alloc(100_000)
     with agent.open_file(tmp_path / "f", size=1 << 30, create=True, durable=True) as region:
-        agent.itself.write(agent.register(data), Span(region.key, 0, len(data)))
+        agent.self.write(agent.register(data), Span(region.key, 0, len(data)))
     with open(tmp_path / "f", "rb") as file:
         region = agent.open_file(file)
-    agent.itself.read(back, region)
+    agent.self.read(back, region)
     assert bytes(back.memory) == data.tobytes()
     assert ferry.stat_files([tmp_path / "f", tmp_path / "g"]) == [len(data), None]
     with pytest.raises(ferry.NotFoundError, match="absent"):
@@ -204,9 +206,9 @@ def test_objects(agent, s3, monkeypatch):
     monkeypatch.setenv("AWS_ACCESS_KEY_ID", s3["access_key"])
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", s3["secret_key"])
     with ferry.Bucket("s3://shelf/python") as bucket:
-        agent.itself.write(agent.register(b"weights"), agent.open_object(bucket, "w", size=7))
+        agent.self.write(agent.register(b"weights"), agent.open_object(bucket, "w", size=7))
         back = agent.alloc(7)
-        agent.itself.read(back, agent.open_object(bucket, "w"))
+        agent.self.read(back, agent.open_object(bucket, "w"))
         assert bytes(back.memory) == b"weights"
         assert bucket.stat(["w", "absent"]) == [7, None]
 

@@ -22,11 +22,11 @@ def test_costs_need_no_agent():
 @pytest.mark.parametrize(
     ("route", "cheap", "dear"),
     [
-        ("rdma", Memory(registered=True), Memory()),
+        ("rdma", Memory(prepared=True), Memory()),
         ("rdma", Memory(pinned=True), Memory()),
         ("shm/cma", Memory(huge_pages=True), Memory()),
         ("shm/cma", Memory(distance="node"), Memory(distance=" Across")),
-        ("rdma", Memory("gpu", registered=True, distance="switch"), Memory("gpu", registered=True, distance="root")),
+        ("rdma", Memory("gpu", prepared=True, distance="switch"), Memory("gpu", prepared=True, distance="root")),
         ("tcp", Memory(), Memory("GPU")),
         ("tcp", Memory("file"), Memory("object")),
     ],

@@ -25,7 +25,9 @@ def test_a_message_that_is_there_is_received_at_once(pair):
     peer.send(0x12, b"too long")
     peer.flush()
     assert b.probe(0x12).length == 8
-    assert b.start_recv(0x10, buffer, mask=~0xF) == ferry.MessageInfo(b.peer("a"), 0x11, 3)
+    pending = b.start_recv(0x10, buffer, mask=~0xF)
+    assert pending.done()
+    assert pending.wait() == ferry.RecvInfo(b.peer("a"), 0x11, 3)
     assert buffer == b"one\0"
     with pytest.raises(ferry.TruncatedError) as caught:
         b.recv(0x12, buffer)
@@ -34,18 +36,18 @@ def test_a_message_that_is_there_is_received_at_once(pair):
     peer.flush()
     with pytest.raises(ferry.TruncatedError) as caught:
         b.try_recv(0x13, buffer)
-    assert (caught.value.info, buffer) == (ferry.MessageInfo(b.peer("a"), 0x13, 12), b"long")
+    assert (caught.value.info, buffer) == (ferry.RecvInfo(b.peer("a"), 0x13, 12), b"long")
 
 
-def test_a_message_that_is_not_there_gives_a_request(pair):
+def test_a_message_that_is_not_there_is_pending(pair):
     peer, b = pair
     buffer = bytearray(1 << 20)
-    request = b.start_recv(1, buffer)
-    assert isinstance(request, ferry.Request)
-    assert not request.done()
+    pending = b.start_recv(1, buffer)
+    assert isinstance(pending, ferry.Pending)
+    assert not pending.done()
     peer.send(1, noise(1 << 20), sync=True)
-    assert request.wait().length == 1 << 20
-    assert not request.cancel()
+    assert pending.wait().length == 1 << 20
+    assert not pending.cancel()
     assert buffer == noise(1 << 20).tobytes()
 
 
@@ -54,16 +56,16 @@ def test_a_timeout_cancels_and_loses_nothing(pair):
     first, second = bytearray(1), bytearray(1)
     with pytest.raises(TimeoutError, match=r"receive: not done in 0\.01 s"):
         b.recv(1, first, timeout=0.01)
-    request = b.start_recv(1, first)
-    assert request.cancel()
+    pending = b.start_recv(1, first)
+    assert pending.cancel()
     with pytest.raises(ferry.CancelledError):
-        request.wait()
+        pending.wait()
     peer.send(1, b"x")
     b.recv(1, second)
     assert (first, second) == (b"\0", b"x")
 
 
-def test_a_dropped_request_keeps_its_data(pair):
+def test_a_dropped_operation_keeps_its_data(pair):
     peer, b = pair
     for seed in range(10):
         peer.start_send(1, noise(1 << 20, seed))
@@ -119,11 +121,11 @@ def test_a_task_that_is_cancelled_before_its_first_step(pair):
     peer, b = pair
 
     async def main():
-        request = b.start_recv(1, bytearray(1))
+        pending = b.start_recv(1, bytearray(1))
         with pytest.raises(asyncio.TimeoutError):
-            await asyncio.wait_for(request, 0)
-        assert request.done()
-        sent = await asyncio.create_task(peer.start_send(1, b"x"))
+            await asyncio.wait_for(pending, 0)
+        assert pending.done()
+        await asyncio.create_task(sent := peer.start_send(1, b"x"))
         assert (sent.done(), sent.cancel()) == (True, False)
         assert (await asyncio.create_task(b.start_recv(1, bytearray(1)))).length == 1
 
@@ -146,7 +148,7 @@ def test_ctrl_c_at_any_moment_is_raised_and_leaves_nothing_running():
 import ferry, signal
 signal.signal(signal.SIGALRM, signal.default_int_handler)
 agent, buffer = ferry.Agent(), bytearray(1)
-me, region = agent.itself, agent.alloc(8)
+me, region = agent.self, agent.alloc(8)
 for trial in range(300):
     try:
         signal.setitimer(signal.ITIMER_REAL, 0.0005 + trial * 1e-6)
@@ -167,19 +169,19 @@ for trial in range(300):
 
 def test_started_notifications_keep_their_order_through_a_full_inbox(pair):
     peer, b = pair
-    requests = [peer.start_notify(bytes([i]) * (1 + i % 2 * 500_000)) for i in range(40)]
+    started = [peer.start_notify(bytes([i]) * (1 + i % 2 * 500_000)) for i in range(40)]
     flushed = peer.start_flush()
-    assert requests[30].cancel()
+    assert started[30].cancel()
     assert not flushed.done()
     assert [b.next_notification(timeout=10).data[0] for _ in range(39)] == [i for i in range(40) if i != 30]
     flushed.wait(10)
 
 
-def test_an_ended_request_lets_go_of_its_buffer(pair):
+def test_an_ended_operation_lets_go_of_its_buffer(pair):
     buffer = bytearray(1)
-    request = pair[1].start_recv(1, buffer)
+    pending = pair[1].start_recv(1, buffer)
     with pytest.raises(TimeoutError) as caught:
-        request.wait(0)
+        pending.wait(0)
     buffer.extend(str(caught.value).encode())
 
 
@@ -189,7 +191,7 @@ import os, ferry, ferry.nixl
 assert "libferry" not in open("/proc/self/maps").read()
 if os.fork() == 0:
     agent = ferry.Agent()
-    agent.itself.read(agent.alloc(8), agent.alloc(8))
+    agent.self.read(agent.alloc(8), agent.alloc(8))
     print("worked")
 else:
     os.wait()
@@ -201,9 +203,9 @@ def test_a_child_forked_later_gets_an_error():
     code = """
 import os, ferry, ferry.nixl
 agent, old = ferry.Agent(), ferry.nixl.nixl_agent("old")
-request = agent.start_recv(1, bytearray(1))
+pending = agent.start_recv(1, bytearray(1))
 if os.fork() == 0:
-    own = ferry.Agent, request.wait, request.done, lambda: agent.alloc(1)
+    own = ferry.Agent, pending.wait, pending.done, lambda: agent.alloc(1)
     for use in (*own, old.get_new_notifs, lambda: ferry.nixl.nixl_agent("new")):
         try:
             use()
@@ -211,8 +213,8 @@ if os.fork() == 0:
             print("spawn" in str(error))
 else:
     assert os.wait()[1] == 0
-    agent.itself.send(1, b"x")
-    request.wait(10)
+    agent.self.send(1, b"x")
+    pending.wait(10)
 """
     done = run_python(code)
     assert done.stdout == "True\n" * 6

@@ -33,6 +33,8 @@ Names = Sequence[str]
 
 
 class nixl_thread_sync_t(enum.Enum):
+    """An agent is safe for any number of threads, whichever is chosen."""
+
     NIXL_THREAD_SYNC_NONE = nixlBind.NIXL_THREAD_SYNC_NONE
     NIXL_THREAD_SYNC_STRICT = nixlBind.NIXL_THREAD_SYNC_STRICT
     NIXL_THREAD_SYNC_RW = nixlBind.NIXL_THREAD_SYNC_RW
@@ -60,7 +62,19 @@ class nixl_agent_config:
 
 
 class nixl_agent:
-    """A failure raises one of NIXL's exceptions. An agent's name may be given as text or as bytes."""
+    """A failure raises one of NIXL's exceptions. An agent's name may be given as text or as bytes.
+
+    >>> source, copy = np.arange(4, dtype=np.uint8), np.zeros(4, np.uint8)
+    >>> owner, reader = nixl_agent("owner"), nixl_agent("reader")
+    >>> remote = owner.register_memory([(source.ctypes.data, 4, 0, "")], "DRAM").trim()
+    >>> local = reader.register_memory([(copy.ctypes.data, 4, 0, "")], "DRAM").trim()
+    >>> handle = reader.initialize_xfer("READ", local, remote, reader.add_remote_agent(owner.get_agent_metadata()))
+    >>> state = reader.transfer(handle)
+    >>> while state == "PROC":
+    ...     state = reader.check_xfer_state(handle)
+    >>> copy.tolist()
+    [0, 1, 2, 3]
+    """
 
     def __init__(self, agent_name: str, nixl_conf: nixl_agent_config | None = None, instantiate_all: bool = False) -> None:
         config = nixl_conf or nixl_agent_config(backends=["UCX", "POSIX"] if instantiate_all else ["UCX"])
@@ -88,21 +102,27 @@ class nixl_agent:
     # Back ends.
 
     def get_plugin_list(self) -> list[str]:
+        """Names the back ends that can be created."""
         return self.plugin_list
 
     def get_plugin_params(self, backend: str) -> dict[str, str]:
+        """Gives a back end's default parameters, or none for an unknown one."""
         return self.agent.getPluginParams(backend)[0] if backend in self.plugin_list else {}
 
     def get_plugin_mem_types(self, backend: str) -> list[str]:
+        """Gives a back end's kinds of memory, or none for an unknown one."""
         return self.agent.getPluginParams(backend)[1] if backend in self.plugin_list else []
 
     def get_backend_params(self, backend: str) -> dict[str, str]:
+        """Gives the parameters that a back end of this agent was created with."""
         return self.backend_options.get(backend, {})
 
     def get_backend_mem_types(self, backend: str) -> list[str]:
+        """Gives the kinds of memory of a back end of this agent."""
         return self.backend_mems.get(backend, [])
 
     def create_backend(self, backend: str, initParams: Mapping[str, str] | None = None) -> None:
+        """Turns a back end on. Parameters that ferry has no use for are logged."""
         handle = self.backends[backend] = self.agent.createBackend(backend, initParams or {})
         self.backend_options[backend], self.backend_mems[backend] = self.agent.getBackendParams(handle)
 
@@ -117,12 +137,15 @@ class nixl_agent:
         return convert_or_log(nixlRegDList, descs, mem_type)
 
     def get_remote_descs(self, descs: Any, mem_type: str | None = None) -> nixlRemoteDList:
+        """Is get_xfer_descs with a fourth part in each tuple, which names an agent."""
         return convert_or_log(nixlRemoteDList, descs, mem_type)
 
     def get_serialized_descs(self, descs: Any) -> bytes:
+        """Gives a list of descriptors as bytes, for a peer."""
         return pickle.dumps(descs)
 
     def deserialize_descs(self, serialized_descs: bytes) -> Any:
+        """Reads such bytes, and runs no code of their sender's."""
         return deserialise(serialized_descs)
 
     # Memory.
@@ -144,9 +167,11 @@ class nixl_agent:
         return self.agent.queryMem(convert(nixlRegDList, reg_list, mem_type), self.backends[backend])
 
     def prep_mem_view(self, dlist: Any, *, backends: Names | None = None) -> int:
+        """Raises nixlNotSupportedError: ferry has no memory views for GPU kernels."""
         return self.agent.prepMemView(dlist)
 
     def release_mem_view(self, mvh: int) -> None:
+        """Raises nixlNotSupportedError, as prep_mem_view does."""
         self.agent.releaseMemView(mvh)
 
     # Transfers.
@@ -193,6 +218,7 @@ class nixl_agent:
         notif_msg: Text = b"",
         backends: Names = (),
     ) -> nixl_xfer_handle:
+        """Makes a transfer of two lists of descriptors, which pair up in order."""
         sides = local_descs, remote_descs, remote_agent
         return nixl_xfer_handle(
             self.agent, self.agent.createXferReq(self.nixl_ops[operation], *sides, notif_msg, self._handles(backends))
@@ -208,18 +234,23 @@ class nixl_agent:
         return "PROC" if self.agent.postXferReq(handle._handle, notif_msg) is NIXL_IN_PROG else "DONE"
 
     def check_xfer_state(self, handle: nixl_xfer_handle) -> str:
+        """Gives "DONE" or "PROC", or raises the run's error."""
         return "PROC" if self.agent.getXferStatus(handle._handle) is NIXL_IN_PROG else "DONE"
 
     def get_xfer_telemetry(self, handle: nixl_xfer_handle) -> nixlBind.nixlXferTelemetry:
+        """Describes the latest run. It needs capture_telemetry, or NIXL_TELEMETRY_ENABLE."""
         return self.agent.getXferTelemetry(handle._handle)
 
     def query_xfer_backend(self, handle: nixl_xfer_handle) -> str:
+        """Names the back end that NIXL would take. The telemetry has ferry's route."""
         return {number: name for name, number in self.backends.items()}[self.agent.queryXferBackend(handle._handle)]
 
     def release_xfer_handle(self, handle: nixl_xfer_handle) -> None:
+        """Frees a transfer, and cancels its run."""
         handle.release()
 
     def release_dlist_handle(self, handle: nixl_prepped_dlist_handle) -> None:
+        """Frees a prepared list. Transfers that were made of it don't need it."""
         handle.release()
 
     # Notifications.
@@ -244,6 +275,7 @@ class nixl_agent:
         return False
 
     def send_notif(self, remote_agent_name: Text, notif_msg: Text, backend: str | None = None) -> None:
+        """Sends a notification without a transfer."""
         self.agent.genNotif(remote_agent_name, notif_msg, self._handles([backend] if backend else []))
 
     # Metadata.
@@ -253,6 +285,7 @@ class nixl_agent:
         return self.agent.getLocalMD()
 
     def get_partial_agent_metadata(self, descs: nixlRegDList, inc_conn_info: bool = False, backends: Names = ()) -> bytes:
+        """Describes only this memory and, with inc_conn_info, how to connect."""
         return self.agent.getLocalPartialMD(descs, inc_conn_info, self._handles(backends))
 
     def add_remote_agent(self, metadata: bytes) -> bytes:
@@ -264,14 +297,15 @@ class nixl_agent:
         self.agent.invalidateRemoteMD(agent)
 
     def make_connection(self, remote_agent: Text, backends: Names = ()) -> None:
+        """Connects to an added agent now, and not at the first use."""
         self.agent.makeConnection(remote_agent, self._handles(backends))
 
     def check_remote_metadata(self, agent: Text, descs: nixlXferDList | None = None) -> bool:
+        """Says whether the agent has been added, with the memory of these descriptors."""
         return self.agent.checkRemoteMD(agent, descs or nixlXferDList(nixlBind.DRAM_SEG)) is nixlBind.NIXL_SUCCESS
 
-    # These go to an agent's listener or, without an address, to etcd. They return at once, and a failure is logged.
-
     def send_local_metadata(self, ip_addr: str = "", port: int = DEFAULT_COMM_PORT) -> None:
+        """Sends this agent's metadata to a listener or, without an address, to etcd. It doesn't wait, and logs a failure."""
         self.agent.sendLocalMD(ip_addr, port)
 
     def send_partial_agent_metadata(
@@ -283,12 +317,15 @@ class nixl_agent:
         port: int = DEFAULT_COMM_PORT,
         label: str = "",
     ) -> None:
+        """Is send_local_metadata for some memory. In etcd it needs a label."""
         self.agent.sendLocalPartialMD(descs, inc_conn_info, self._handles(backends), ip_addr, port, label)
 
     def fetch_remote_metadata(
         self, remote_agent: Text, ip_addr: str = "", port: int = DEFAULT_COMM_PORT, label: str = ""
     ) -> None:
+        """Adds an agent from its listener or from etcd, in the background. check_remote_metadata says when."""
         self.agent.fetchRemoteMD(remote_agent, ip_addr, port, label)
 
     def invalidate_local_metadata(self, ip_addr: str = "", port: int = DEFAULT_COMM_PORT) -> None:
+        """Withdraws this agent's metadata from a listener or from etcd, in the background."""
         self.agent.invalidateLocalMD(ip_addr, port)

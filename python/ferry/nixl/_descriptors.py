@@ -65,12 +65,15 @@ class _DList:
         return slice(3 * index, 3 * index + 3)
 
     def getType(self) -> nixl_mem_t:
+        """Gives the kind of memory."""
         return self._type
 
     def descCount(self) -> int:
+        """Counts the descriptors."""
         return len(self._numbers) // 3
 
     def isEmpty(self) -> bool:
+        """Says whether there are no descriptors."""
         return not self._numbers
 
     def __eq__(self, other: object) -> bool:
@@ -89,11 +92,13 @@ class _DList:
         self._numbers[self._place(index)], self._labels[index : index + 1] = one._numbers, one._labels
 
     def addDesc(self, desc: Descriptor, /) -> None:
+        """Appends a descriptor."""
         self._extend([desc])
 
     append = addDesc
 
     def index(self, desc: Descriptor, /) -> int:
+        """Finds a descriptor, or raises nixlNotFoundError."""
         wanted = type(self)(self._type, [desc])[0]
         for i, known in enumerate(self):
             if known == wanted:
@@ -101,12 +106,15 @@ class _DList:
         raise nixlNotFoundError(f"{desc} is not in the list")
 
     def remDesc(self, index: int, /) -> None:
+        """Removes the descriptor at an index."""
         del self._numbers[self._place(index)], self._labels[index : index + 1]
 
     def clear(self) -> None:
+        """Removes all descriptors."""
         del self._numbers[:], self._labels[:]
 
     def print(self) -> None:
+        """Writes the kind and the descriptors to standard output."""
         print(self._type.name, *self, sep="\n")
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -130,6 +138,7 @@ class nixlRegDList(_DList):
         return {}
 
     def trim(self) -> nixlXferDList:
+        """Gives the same blocks without their fourth parts, for a transfer."""
         trimmed = nixlXferDList(self._type)
         trimmed._numbers = self._numbers[:]
         return trimmed

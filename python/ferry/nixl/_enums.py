@@ -8,6 +8,8 @@ HAVE_UCX_GPU_DEVICE_API = False
 
 
 class nixl_mem_t(IntEnum):
+    """The kinds of memory."""
+
     DRAM_SEG = 0
     VRAM_SEG = 1
     BLK_SEG = 2
@@ -16,11 +18,15 @@ class nixl_mem_t(IntEnum):
 
 
 class nixl_xfer_op_t(IntEnum):
+    """The directions of a transfer."""
+
     NIXL_READ = 0
     NIXL_WRITE = 1
 
 
 class nixl_cost_t(IntEnum):
+    """How an estimate was made."""
+
     NIXL_COST_ANALYTICAL_BACKEND = 0
 
 
@@ -34,6 +40,8 @@ class nixl_thread_sync_t(IntEnum):
 
 
 class nixl_status_t(IntEnum):
+    """The outcomes of a call or a run."""
+
     NIXL_IN_PROG = 1
     NIXL_SUCCESS = 0
     NIXL_ERR_NOT_POSTED = -1

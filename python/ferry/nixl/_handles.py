@@ -19,6 +19,7 @@ class _Owned(abc.ABC):
     def _give_back(self) -> None: ...
 
     def release(self) -> None:
+        """Frees the handle. A second call does nothing."""
         if not self._released:
             self._released = True
             self._give_back()

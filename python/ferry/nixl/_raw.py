@@ -92,6 +92,8 @@ def _expect(descs: object, kind: type) -> None:
 
 
 class nixlAgent:
+    """What lies beneath nixl_agent, with numbers for handles, and enums for names and states."""
+
     def __init__(self, name: Text, config: nixlAgentConfig, /) -> None:
         if not name:
             raise ValueError("an agent needs a name")
@@ -137,18 +139,22 @@ class nixlAgent:
     # Back ends.
 
     def getAvailPlugins(self) -> list[str]:
+        """Lies beneath nixl_agent.get_plugin_list."""
         return list(PLUGINS)
 
     def getPluginParams(self, name: str, /) -> tuple[dict[str, str], list[str]]:
+        """Gives a back end's default parameters, and its kinds of memory."""
         if name not in PLUGINS:
             raise nixlNotFoundError(f"ferry has no back end {name!r}; it has {', '.join(PLUGINS)}")
         return dict(PLUGINS[name].defaults), [kind.name for kind in PLUGINS[name].kinds]
 
     def getBackendParams(self, backend: int, /) -> tuple[dict[str, str], list[str]]:
+        """Gives the parameters that a back end was created with, and its kinds of memory."""
         (name,) = self._chosen([backend])
         return dict(self._backends[name]), self.getPluginParams(name)[1]
 
     def createBackend(self, name: str, parameters: Mapping[str, str], /) -> int:
+        """Lies beneath nixl_agent.create_backend."""
         self.getPluginParams(name)
         if name in self._backends:
             raise nixlInvalidParamError(f"the agent has the back end {name} already")
@@ -182,6 +188,7 @@ class nixlAgent:
         return {**descs._json(), "ForPeers": any(networks), "ForStorage": not all(networks)}
 
     def registerMem(self, descs: nixlRegDList, backends: Backends = ()) -> nixl_status_t:
+        """Lies beneath nixl_agent.register_memory."""
         _expect(descs, nixlRegDList)
         self._need(descs.getType(), backends)
         self._call("register", self._registration(descs, backends))
@@ -192,6 +199,7 @@ class nixlAgent:
         return NIXL_SUCCESS
 
     def deregisterMem(self, descs: nixlRegDList, backends: Backends = ()) -> nixl_status_t:
+        """Lies beneath nixl_agent.deregister_memory."""
         _expect(descs, nixlRegDList)
         if self._closed:
             return NIXL_SUCCESS
@@ -202,6 +210,7 @@ class nixlAgent:
         return NIXL_SUCCESS
 
     def queryMem(self, descs: nixlRegDList, backend: int) -> list[dict[str, str] | None]:
+        """Lies beneath nixl_agent.query_memory."""
         _expect(descs, nixlRegDList)
         (name,) = self._chosen([backend])
         if name in NETWORKS:
@@ -209,9 +218,11 @@ class nixlAgent:
         return list(self._call("query", {**descs._json(), "Kind": OBJ_SEG if name == "OBJ" else FILE_SEG}))
 
     def prepMemView(self, dlist: object, backends: Backends = ()) -> int:
+        """Lies beneath nixl_agent.prep_mem_view."""
         raise nixlNotSupportedError("ferry has no memory views for GPU kernels")
 
     def releaseMemView(self, mvh: int) -> None:
+        """Lies beneath nixl_agent.release_mem_view."""
         raise nixlNotSupportedError("ferry has no memory views for GPU kernels")
 
     # Transfers.
@@ -261,6 +272,7 @@ class nixlAgent:
         backend: Backends = (),
         skip_desc_merg: bool = False,
     ) -> int:
+        """Lies beneath nixl_agent.make_prepped_xfer."""
         self._chosen(backend)
         local, remote = self._known(self._lists, local_side), self._known(self._lists, remote_side)
         return self._keep(Transfer(operation, local, remote, (local_indices, remote_indices), as_bytes(notif_msg)))
@@ -274,20 +286,24 @@ class nixlAgent:
         notif_msg: Text = "",
         backend: Backends = (),
     ) -> int:
+        """Lies beneath nixl_agent.initialize_xfer."""
         self._chosen(backend)
         local, remote = self._prepare("", local_descs), self._prepare(remote_agent, remote_descs)
         return self._keep(Transfer(operation, local, remote, None, as_bytes(notif_msg)))
 
     def estimateXferCost(self, req_handle: int) -> tuple[int, int, int]:
+        """Lies beneath nixl_agent.estimate_xfer_cost."""
         report = call(self._known(self._transfers, req_handle), "report")
         return report["Estimate"], report["Margin"], NIXL_COST_ANALYTICAL_BACKEND
 
     def postXferReq(self, reqh: int, notif_msg: Text = b"") -> nixl_status_t:
+        """Lies beneath nixl_agent.transfer."""
         message = as_bytes(notif_msg)
         running = _check(library().ferry_private_nixl_post(self._known(self._transfers, reqh), message, len(message)))
         return NIXL_IN_PROG if running else NIXL_SUCCESS
 
     def getXferStatus(self, reqh: int, /) -> nixl_status_t:
+        """Lies beneath nixl_agent.check_xfer_state."""
         transfer = self._known(self._transfers, reqh)
         status = transfer.status.value
         if status < 0 or _library.forked:
@@ -295,6 +311,7 @@ class nixlAgent:
         return NIXL_IN_PROG if status else NIXL_SUCCESS
 
     def getXferTelemetry(self, reqh: int) -> nixlXferTelemetry:
+        """Lies beneath nixl_agent.get_xfer_telemetry."""
         if not self._telemetry:
             raise nixlNoTelemetryError("set capture_telemetry, or NIXL_TELEMETRY_ENABLE")
         if self.getXferStatus(reqh) == NIXL_IN_PROG:
@@ -305,6 +322,7 @@ class nixlAgent:
         return nixlXferTelemetry(began, r["PostTook"], r["Took"], r["Bytes"], transfer.count, r["Route"], r["Rejected"])
 
     def queryXferBackend(self, reqh: int, /) -> int:
+        """Lies beneath nixl_agent.query_xfer_backend."""
         names = *best_for(self._known(self._transfers, reqh).kinds), *self._backends
         return HANDLES[next(name for name in names if name in self._backends)]
 
@@ -315,6 +333,7 @@ class nixlAgent:
         return NIXL_SUCCESS
 
     def releasedDlistH(self, dlist: int, /) -> nixl_status_t:
+        """Lies beneath nixl_agent.release_dlist_handle."""
         self._known(self._lists, dlist).release()
         self._lists.pop(dlist, None)
         return NIXL_SUCCESS
@@ -322,6 +341,7 @@ class nixlAgent:
     # Notifications.
 
     def getNotifs(self, notif_map: Mapping[str, Sequence[bytes]], backends: Backends = ()) -> dict[str, list[bytes]]:
+        """Gives a copy of the map, with the new notifications added under their senders' names."""
         return self._collect({name: list(notes) for name, notes in notif_map.items()})
 
     def _collect(self, into: dict[str, list[bytes]]) -> dict[str, list[bytes]]:
@@ -332,6 +352,7 @@ class nixlAgent:
         return into
 
     def genNotif(self, remote_agent: Text, msg: Text, backends: Backends = ()) -> nixl_status_t:
+        """Lies beneath nixl_agent.send_notif."""
         self._chosen(backends)
         self._call("notify", _name(remote_agent), as_bytes(msg))
         return NIXL_SUCCESS
@@ -339,6 +360,7 @@ class nixlAgent:
     # Metadata.
 
     def makeConnection(self, remote_agent: Text, backends: Backends = (), /) -> nixl_status_t:
+        """Lies beneath nixl_agent.make_connection."""
         self._call("connect", _name(remote_agent))
         return NIXL_SUCCESS
 
@@ -348,21 +370,26 @@ class nixlAgent:
         return base64.b64decode(self._call(method, *args))
 
     def getLocalMD(self) -> bytes:
+        """Lies beneath nixl_agent.get_agent_metadata."""
         return self._describe("metadata")
 
     def getLocalPartialMD(self, descs: nixlRegDList, inc_conn_info: bool = False, backends: Backends = ()) -> bytes:
+        """Lies beneath nixl_agent.get_partial_agent_metadata."""
         _expect(descs, nixlRegDList)
         return self._describe("partial_metadata", descs._json(), bool(inc_conn_info))
 
     def loadRemoteMD(self, metadata: Text, /) -> bytes:
+        """Lies beneath nixl_agent.add_remote_agent."""
         return str(self._call("add", as_bytes(metadata))).encode()
 
     def invalidateRemoteMD(self, remote_agent: Text, /) -> nixl_status_t:
+        """Lies beneath nixl_agent.remove_remote_agent."""
         if not self._closed:
             self._call("remove", _name(remote_agent))
         return NIXL_SUCCESS
 
     def checkRemoteMD(self, remote_agent: Text, descs: nixlXferDList, /) -> nixl_status_t:
+        """Lies beneath nixl_agent.check_remote_metadata."""
         try:
             self._prepare(remote_agent, descs)
         except nixlNotFoundError:
@@ -370,6 +397,7 @@ class nixlAgent:
         return NIXL_SUCCESS if remote_agent else NIXL_ERR_NOT_FOUND
 
     def sendLocalMD(self, ip_addr: Text = "", port: int = 0) -> None:
+        """Lies beneath nixl_agent.send_local_metadata."""
         self._call("send", _place(ip_addr, port), self.getLocalMD())
 
     def sendLocalPartialMD(
@@ -381,12 +409,15 @@ class nixlAgent:
         port: int = 0,
         label: Text = "",
     ) -> None:
+        """Lies beneath nixl_agent.send_partial_agent_metadata."""
         if not ip_addr and not label:
             raise nixlInvalidParamError("partial metadata needs a label in etcd")
         self._call("send", _place(ip_addr, port, label), self.getLocalPartialMD(descs, inc_conn_info))
 
     def fetchRemoteMD(self, remote_agent: Text, ip_addr: Text = "", port: int = 0, label: Text = "") -> None:
+        """Lies beneath nixl_agent.fetch_remote_metadata."""
         self._call("fetch", _place(ip_addr, port, label), _name(remote_agent))
 
     def invalidateLocalMD(self, ip_addr: Text = "", port: int = 0) -> None:
+        """Lies beneath nixl_agent.invalidate_local_metadata."""
         self._call("invalidate", _place(ip_addr, port))

@@ -6,6 +6,7 @@ __all__ = ["ba_buf", "free_passthru", "malloc_passthru", "verify_transfer"]
 
 
 def malloc_passthru(size: int, /) -> int:
+    """Gives the address of new memory from malloc."""
     malloc = ctypes.CDLL(None).malloc
     malloc.restype = ctypes.c_void_p
     address: int | None = malloc(ctypes.c_size_t(size))
@@ -15,6 +16,7 @@ def malloc_passthru(size: int, /) -> int:
 
 
 def free_passthru(address: int, /) -> None:
+    """Frees memory from malloc_passthru."""
     ctypes.CDLL(None).free(ctypes.c_void_p(address))
 
 
@@ -24,5 +26,6 @@ def ba_buf(address: int, size: int, /) -> None:
 
 
 def verify_transfer(first: int, second: int, size: int, /) -> None:
+    """Raises AssertionError unless the bytes at two addresses are equal."""
     if ctypes.string_at(first, size) != ctypes.string_at(second, size):
         raise AssertionError(f"the {size} bytes at {first:#x} and {second:#x} differ")

@@ -30,5 +30,6 @@ def setup_logging() -> None:
 
 
 def get_logger(name: str) -> logging.Logger:
+    """Gives a child of the logger "nixl"."""
     setup_logging()
     return logging.getLogger("nixl." + name.lstrip("_"))

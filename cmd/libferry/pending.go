@@ -15,8 +15,8 @@ import (
 	"github.com/ferry/ferry"
 )
 
-// A request is an operation that goes on in a goroutine, and its context.
-type request struct {
+// A pending is an operation that goes on in a goroutine, and its context.
+type pending struct {
 	context.Context
 	cancel context.CancelFunc
 	// peer keeps the handle among the outputs good.
@@ -34,7 +34,7 @@ type request struct {
 type operation func(ctx context.Context) (rest func() error, err error)
 
 // begin is guard for an entry point that can wait.
-func begin(out *C.ferry_request, op operation) C.ferry_status {
+func begin(out *C.ferry_pending, op operation) C.ferry_status {
 	status := guard(func() error {
 		if out != nil {
 			return start(out, op)
@@ -51,10 +51,10 @@ func begin(out *C.ferry_request, op operation) C.ferry_status {
 	return status
 }
 
-func start(out *C.ferry_request, op operation) error {
+func start(out *C.ferry_pending, op operation) error {
 	out.handle, out.status = 0, C.FERRY_PENDING
 	ctx, cancel := context.WithCancel(context.Background())
-	r := &request{Context: ctx, cancel: cancel}
+	r := &pending{Context: ctx, cancel: cancel}
 	rest, err := op(r)
 	if rest == nil {
 		cancel()
@@ -90,7 +90,7 @@ func abandonable(ctx context.Context, work func() error) (func() error, error) {
 	}, nil
 }
 
-func (r *request) afterEnd(follow func()) {
+func (r *pending) afterEnd(follow func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	select {
@@ -101,17 +101,17 @@ func (r *request) afterEnd(follow func()) {
 	}
 }
 
-// Close cancels the request and waits.
-func (r *request) Close() error {
+// Close cancels the operation and waits.
+func (r *pending) Close() error {
 	r.cancel()
 	<-r.ended
 	return nil
 }
 
-//export ferry_go_wait
-func ferry_go_wait(h C.ferry_handle, timeout C.int64_t) C.ferry_status {
+//export goferry_wait
+func goferry_wait(h C.ferry_handle, timeout C.int64_t) C.ferry_status {
 	return guard(func() error {
-		r := get[*request](h, "request")
+		r := get[*pending](h, "pending operation")
 		var expired <-chan time.Time
 		if timeout >= 0 {
 			expired = time.After(time.Duration(timeout))
@@ -131,10 +131,10 @@ func ferry_go_wait(h C.ferry_handle, timeout C.int64_t) C.ferry_status {
 	})
 }
 
-//export ferry_go_cancel
-func ferry_go_cancel(h C.ferry_handle) C.ferry_status {
+//export goferry_cancel
+func goferry_cancel(h C.ferry_handle) C.ferry_status {
 	return guard(func() error {
-		r := get[*request](h, "request")
+		r := get[*pending](h, "pending operation")
 		r.Close()
 		return r.outcome
 	})

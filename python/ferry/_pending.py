@@ -22,19 +22,19 @@ _SLICE = 0.05
 
 
 class _Running:
-    """Keeps the memory of each request until its end has been seen, whatever becomes of the request."""
+    """Keeps the memory of each operation until its end has been seen, whatever becomes of its Pending."""
 
     def __init__(self) -> None:
-        self._kept: dict[int, tuple[_structs.Request, object, Callable[[], object] | None]] = {}
+        self._kept: dict[int, tuple[_structs.Pending, object, Callable[[], object] | None]] = {}
         self._sweep_at = 0
         _library.leak(self)
 
-    def add(self, state: _structs.Request, memory: object, succeeded: Callable[[], object] | None) -> None:
+    def add(self, state: _structs.Pending, memory: object, succeeded: Callable[[], object] | None) -> None:
         if len(self._kept) > self._sweep_at:
             self.sweep()
         self._kept[id(state)] = state, memory, succeeded
 
-    def remove(self, state: _structs.Request) -> None:
+    def remove(self, state: _structs.Pending) -> None:
         _, _, succeeded = self._kept.pop(id(state), (None, None, None))
         if succeeded and state.status == 0:
             succeeded()
@@ -50,25 +50,25 @@ running = _Running()
 
 
 class _Scope(threading.local):
-    started: list[Request[Any]] | None = None
+    started: list[Pending[Any]] | None = None
 
 
 _scope = _Scope()
 
 
 def blocking(method: Callable[P, T]) -> Callable[P, T]:
-    """Ends the requests of a method that raises, since Ctrl-C can come between a start and its wait."""
+    """Ends the operations of a method that raises, since Ctrl-C can come between a start and its wait."""
 
     @functools.wraps(method)
     def guarded(*args: P.args, **named: P.kwargs) -> T:
         outer = _scope.started
-        started: list[Request[Any]] = []
+        started: list[Pending[Any]] = []
         try:
             _scope.started = started
             return method(*args, **named)
         except BaseException:
-            for request in started:
-                request._abandon()
+            for pending in started:
+                pending._abandon()
             raise
         finally:
             _scope.started = outer
@@ -80,20 +80,28 @@ def _nothing() -> Any:
     return None
 
 
-class Request(Coroutine[Any, Any, T]):
-    """An operation that has been started. It goes on by itself, even if this object is dropped.
+class Pending(Coroutine[Any, Any, T]):
+    """An operation that has been started, by a `start_` method or `Transfer.post`.
 
-    `wait` and `await` give its result. However they end, by a timeout, Ctrl-C or a cancelled task too,
-    the operation has ended, and its memory is the caller's again.
+    It goes on by itself, even if this object is dropped. `wait` and `await` give its result. However they end,
+    by a timeout, Ctrl-C or a cancelled task too, the operation has ended, and its memory is the caller's again.
+
+    >>> async def exchange(agent):
+    ...     receive = agent.start_recv(1, bytearray(8))
+    ...     await agent.self.start_send(1, b"ping")
+    ...     return (await receive).length
+    >>> with ferry.Agent() as agent:
+    ...     asyncio.run(exchange(agent))
+    4
     """
 
     def __init__(self, owner: object, result: Callable[[], T] = _nothing, memory: object = None) -> None:
         self._owner, self._result, self._memory = owner, result, memory
-        self._state = _structs.Request()
+        self._state = _structs.Pending()
         self._handle = Handle.from_buffer(self._state)
         self._steps: dict[object, Generator[Any, None, T]] = {}
 
-    def _start(self, function: Callable[..., int], *args: Any, succeeded: Callable[[], object] | None = None) -> Request[T]:
+    def _start(self, function: Callable[..., int], *args: Any, succeeded: Callable[[], object] | None = None) -> Pending[T]:
         if _scope.started is not None:
             _scope.started.append(self)
         state, memory, self._memory = self._state, self._memory, None
@@ -190,7 +198,7 @@ class Request(Coroutine[Any, Any, T]):
         return awaited
 
     def send(self, value: Any, /) -> Any:
-        """For asyncio."""
+        """For asyncio, as part of being a coroutine."""
         return self._step(next)
 
     def throw(self, *error: Any) -> Any:
