@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -63,6 +64,11 @@ func CellText(cell any) string {
 		return strconv.FormatFloat(cell, 'g', 3, 64)
 	}
 	return fmt.Sprint(cell)
+}
+
+// Range is the cell with the lowest and highest of at least one figure.
+func Range(figures []float64) string {
+	return CellText(slices.Min(figures)) + " to " + CellText(slices.Max(figures))
 }
 
 // MarshalJSON makes each row an object, keyed by the columns.

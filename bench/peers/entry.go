@@ -1,0 +1,60 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"time"
+
+	"github.com/ferry/ferry/bench/internal/contest"
+)
+
+// turnTimeout bounds a turn beyond -time, since a peer may wait for ever.
+const turnTimeout = 5 * time.Minute
+
+// referee leaves a turn to what [bench.enter] has wrapped it in.
+var referee contest.Referee = func(ctx context.Context, c *contest.Contender) (float64, error) { return c.Turn(ctx) }
+
+// A work is what some contenders do, with the unit of their speeds.
+type work struct{ name, unit string }
+
+// An entry is a program with one setting, which is its contender's name.
+type entry struct {
+	*contest.Contender
+	work    work
+	program string
+}
+
+// A turn does the work once with a setting, and returns the speed.
+type turn func(context.Context, contest.Setting) (float64, error)
+
+// enter makes a contender, whose every turn goes into the JSON.
+func (b *bench) enter(w work, program string, s contest.Setting, take turn) *contest.Contender {
+	c := &contest.Contender{Name: s.String(), Turn: func(ctx context.Context) (float64, error) {
+		ctx, cancel := context.WithTimeout(ctx, b.time+turnTimeout)
+		defer cancel()
+		began := time.Now()
+		speed, err := take(ctx, s)
+		if err != nil {
+			return 0, fmt.Errorf("%s, %s with %v: %w", w.name, program, s, err)
+		}
+		if b.verbose {
+			log.Printf("%s, %s with %v: %.3g %s, in a turn of %.1f s", w.name, program, s, speed, w.unit, time.Since(began).Seconds())
+		}
+		return speed, nil
+	}}
+	b.entries = append(b.entries, entry{c, w, program})
+	return c
+}
+
+// heat enters a program with each setting, and returns the fastest few.
+func (b *bench) heat(ctx context.Context, w work, program string, count int, settings []contest.Setting, take turn) ([]*contest.Contender, error) {
+	var all []*contest.Contender
+	for _, s := range settings {
+		all = append(all, b.enter(w, program, s, take))
+	}
+	if len(all) <= count {
+		return all, nil
+	}
+	return referee.Heat(ctx, count, all)
+}
