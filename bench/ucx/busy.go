@@ -36,7 +36,7 @@ func (b *bench) busy(ctx context.Context) (report.Table, error) {
 		Columns: []string{"Route", "Transfer", "GB/s", "Round trips", "Median", "Worst", "99%", "Target", "Met", "99% one way"},
 	}
 	for _, c := range chosen[busyCase](b) {
-		for _, test := range []opsbench.Test{opsbench.Put, opsbench.Get} {
+		for _, test := range []opsbench.Test{opsbench.Write, opsbench.Read} {
 			turns := make([]opsbench.Busy, b.repeats)
 			err := b.withClient(ctx, c.route, func(client *opsbench.Client) (err error) {
 				for i := 0; i < len(turns) && err == nil; i++ {

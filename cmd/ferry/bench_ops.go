@@ -25,20 +25,20 @@ type opsFlags struct {
 func newBenchOpsCommand(agent *agentFlags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "ops [TICKET]",
-		Short: "Measure latency, rate and bandwidth of messages, put, get and atomics",
-		Long: "Measure the latency, rate and bandwidth of tagged and active messages, put, get and atomics over a\n" +
+		Short: "Measure latency, rate and bandwidth of messages, writes, reads and atomics",
+		Long: "Measure the latency, rate and bandwidth of tagged and active messages, writes, reads and atomics over a\n" +
 			"sweep of sizes. The other process is started here, unless TICKET names one that runs with --serve.",
 		Example: "  ferry bench ops\n" +
-			"  ferry bench ops --ops tag,put --sizes 8,32k,4MiB --transports tcp --json\n" +
+			"  ferry bench ops --ops tag,write --sizes 8,32k,4MiB --transports tcp --json\n" +
 			"  ferry bench ops --serve --listen :7000    # on one host\n" +
 			"  ferry bench ops TICKET                    # on another",
 	}
 	f, flags := &opsFlags{}, cmd.Flags()
-	flags.StringSliceVar(&f.ops, "ops", []string{"all"}, "`operations`, of tag, active, put, get and atomic")
+	flags.StringSliceVar(&f.ops, "ops", []string{"all"}, "`operations`, of tag, active, write, read and atomic")
 	flags.StringSliceVar(&f.sizes, "sizes", []string{"8", "256", "4k", "64k", "1m"}, "`sizes`, from 8 B to 1 GiB; an atomic always has 8 B")
 	flags.StringSliceVar(&f.memory, "memory", []string{"alloc"}, "`kinds` of memory, of alloc and heap")
 	flags.StringVar(&f.time, "time", "250ms", "`duration` of each row's latency measurement, and of its rate measurement")
-	flags.IntVar(&f.depth, "depth", opsbench.DefaultWindow, "puts, gets and messages over 64 KiB in flight, when the rate is measured")
+	flags.IntVar(&f.depth, "depth", opsbench.DefaultWindow, "writes, reads and messages over 64 KiB in flight, when the rate is measured")
 	completeFlag(cmd, "ops", listOf(opsbench.Tests))
 	completeFlag(cmd, "memory", listOf(opsbench.Memories))
 	return runsBenchmark(cmd, agent, f)
@@ -117,6 +117,6 @@ var opsTable = benchTable[opsbench.Result]{
 			humanize.Comma(int64(r.Throughput.PerSecond + 0.5)), fixed(r.Throughput.GBPerS),
 		}
 	},
-	footer: "Latency is half a ping-pong for tag and active, and the whole operation for put, get and atomic.\n" +
+	footer: "Latency is half a ping-pong for tag and active, and the whole operation for write, read and atomic.\n" +
 		"PER SECOND and GB/s are from a separate run in one direction. The bytes and counters were checked.",
 }

@@ -21,9 +21,9 @@ type Busy struct {
 }
 
 // Busy makes paced round trips while one transfer moves the case's buffer a number of times. That
-// transfer is posted again until the case's time has passed. The test is Put or Get.
+// transfer is posted again until the case's time has passed. The test is Write or Read.
 func (c *Client) Busy(ctx context.Context, what Case, times int) (result Busy, err error) {
-	if what.Test != Put && what.Test != Get {
+	if what.Test != Write && what.Test != Read {
 		return result, fmt.Errorf("%s is not a transfer", what.Test)
 	}
 	err = c.with(ctx, what, busy, func(t *trial) error {

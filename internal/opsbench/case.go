@@ -1,5 +1,5 @@
 // Package opsbench measures the latency and throughput of single operations between two agents:
-// tagged and active messages, put, get and atomics.
+// tagged and active messages, writes, reads and atomics.
 //
 // The near side, a [Client], times batches of numbered operations, and the far side, [Serve],
 // answers or receives them. The timed loops check the numbers. After each batch, whichever side
@@ -21,14 +21,14 @@ type Test string
 const (
 	Tag    Test = "tag"
 	Active Test = "active"
-	Put    Test = "put"
-	Get    Test = "get"
+	Write  Test = "write"
+	Read   Test = "read"
 	// Atomic is a fetch-add on 64 bits.
 	Atomic Test = "atomic"
 )
 
 // Tests lists the tests.
-var Tests = []Test{Tag, Active, Put, Get, Atomic}
+var Tests = []Test{Tag, Active, Write, Read, Atomic}
 
 // twoSided says whether the far side runs a loop of its own.
 func (t Test) twoSided() bool { return t == Tag || t == Active }

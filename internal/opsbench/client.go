@@ -102,7 +102,7 @@ func (c *Client) Throughput(ctx context.Context, what Case) (result Throughput, 
 
 // run counts legs operations for each turn of the loop.
 func (t *trial) run(ctx context.Context, window int, legs uint64) (Run, error) {
-	if t.Test == Put || t.Test == Get {
+	if t.Test == Write || t.Test == Read {
 		if err := t.prepareTransfers(window); err != nil {
 			return Run{}, err
 		}

@@ -98,7 +98,7 @@ func (e *end) receives(b batch) bool {
 	if e.Test.twoSided() && b.Mode == latency {
 		return true
 	}
-	return (e.Test == Get) == (e.side == near)
+	return (e.Test == Read) == (e.side == near)
 }
 
 // check compares every byte that the batch should have left here.

@@ -8,10 +8,10 @@ import (
 	"github.com/ferry/ferry"
 )
 
-// newTransfer moves the whole buffer a number of times: from the far side for Get, and otherwise
+// newTransfer moves the whole buffer a number of times: from the far side for Read, and otherwise
 // to it.
 func (t *trial) newTransfer(times int) (*ferry.Transfer, error) {
-	if t.Test == Get {
+	if t.Test == Read {
 		return t.transferBetween(ferry.Read, t.regions[destination].Key(), t.farKeys[source], times)
 	}
 	return t.transferBetween(ferry.Write, t.regions[source].Key(), t.farKeys[destination], times)
@@ -40,7 +40,7 @@ func (t *trial) prepareTransfers(count int) error {
 	return nil
 }
 
-func (t *trial) put(ctx context.Context, b batch, laps *histogram) error {
+func (t *trial) write(ctx context.Context, b batch, laps *histogram) error {
 	transfer, out := t.transfers[0], t.out
 	for n := b.First; n <= b.Last; n++ {
 		stamp(out, n)
@@ -55,10 +55,10 @@ func (t *trial) put(ctx context.Context, b batch, laps *histogram) error {
 	return nil
 }
 
-func (t *trial) get(ctx context.Context, b batch, laps *histogram) error {
+func (t *trial) read(ctx context.Context, b batch, laps *histogram) error {
 	transfer, in := t.transfers[0], t.in
 	for n := b.First; n <= b.Last; n++ {
-		stamp(in, 0) // the far side's number stays the same, so each get has to bring it anew
+		stamp(in, 0) // the far side's number stays the same, so each read has to bring it anew
 		if err := transfer.Post(ctx); err != nil {
 			return err
 		}

@@ -72,7 +72,7 @@ func TestEveryTestGivesConsistentFigures(t *testing.T) {
 
 func TestRoundTripsBesideATransfer(t *testing.T) {
 	client := connect(t, startServer(t))
-	for _, test := range []Test{Put, Get} {
+	for _, test := range []Test{Write, Read} {
 		r, err := client.Busy(t.Context(), brief(test, 1<<20), 1)
 		if err != nil || r.Route != "tcp" || r.RoundTrips == 0 || r.Worst < r.P99 || r.P99 < r.Median {
 			t.Errorf("%s: %+v, %v", test, r, err)
@@ -95,7 +95,7 @@ func spoiled(t *testing.T, c Case, m mode, fault func(*trial, *batch)) error {
 
 func TestAWrongLastByteIsFound(t *testing.T) {
 	for _, m := range []mode{latency, throughput} {
-		for _, test := range []Test{Tag, Active, Put} {
+		for _, test := range []Test{Tag, Active, Write} {
 			err := spoiled(t, brief(test, 21), m, func(tr *trial, _ *batch) { tr.out[20] ^= 1 })
 			wantError(t, err, "the far side: wrong bytes at offset 16")
 		}
@@ -110,8 +110,8 @@ func TestALostOperationIsFound(t *testing.T) {
 			wantError(t, spoiled(t, brief(Tag, size), m, skipFirst), "number 2 came in place of 1")
 			wantError(t, spoiled(t, brief(Active, size), m, skipFirst), "number 2 came in place of 1")
 		}
-		wantError(t, spoiled(t, brief(Put, WordSize), m, skipAll), "number 0 came in place of 3")
-		wantError(t, spoiled(t, brief(Get, WordSize), m, skipAll), "number 0 came in place of 3")
+		wantError(t, spoiled(t, brief(Write, WordSize), m, skipAll), "number 0 came in place of 3")
+		wantError(t, spoiled(t, brief(Read, WordSize), m, skipAll), "number 0 came in place of 3")
 		wantError(t, spoiled(t, brief(Atomic, WordSize), m, skipFirst), "the counter was 0 after 1")
 		wantError(t, spoiled(t, brief(Atomic, WordSize), m, skipAll), "the counter is 0 after 3")
 	}

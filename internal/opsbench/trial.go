@@ -43,10 +43,10 @@ func (t *trial) loop() loop {
 		}
 	}
 	if t.mode == latency {
-		return map[Test]loop{Tag: timed(t.ping), Active: timed(t.call), Put: timed(t.put), Get: timed(t.get), Atomic: timed(t.add)}[t.Test]
+		return map[Test]loop{Tag: timed(t.ping), Active: timed(t.call), Write: timed(t.write), Read: timed(t.read), Atomic: timed(t.add)}[t.Test]
 	}
 	add := func(ctx context.Context, b batch) error { return t.add(ctx, b, nil) }
-	return map[Test]loop{Tag: t.sendTagged, Active: t.sendActive, Put: t.transferWindow, Get: t.transferWindow, Atomic: add}[t.Test]
+	return map[Test]loop{Tag: t.sendTagged, Active: t.sendActive, Write: t.transferWindow, Read: t.transferWindow, Atomic: add}[t.Test]
 }
 
 // measure warms up with growing batches, which also tell how many operations fill the case's time.

@@ -29,7 +29,7 @@ func TestBenchOpsPrintsARowForEachTestAndSize(t *testing.T) {
 	for _, test := range []string{"tag", "active"} {
 		mentions(t, table, test+" 8 B alloc shm/ring", test+" 64 KiB alloc shm/ring", test+" 1 MiB alloc shm/map")
 	}
-	for _, test := range []string{"put", "get"} {
+	for _, test := range []string{"write", "read"} {
 		mentions(t, table, test+" 8 B alloc shm/map", test+" 1 MiB alloc shm/map")
 	}
 }
@@ -42,7 +42,7 @@ func TestBenchOpsTakesTheRouteAskedFor(t *testing.T) {
 		}
 		for _, r := range results {
 			want := route
-			if r.Size < 100<<10 && r.Test != opsbench.Put && r.Test != opsbench.Get {
+			if r.Size < 100<<10 && r.Test != opsbench.Write && r.Test != opsbench.Read {
 				want = smallRoute
 			}
 			if r.Latency.Route != want || r.Throughput.Route != want || r.Latency.Mean <= 0 || r.Throughput.PerSecond <= 0 {
@@ -85,7 +85,7 @@ func TestBenchOpsSaysWhyItStopped(t *testing.T) {
 }
 
 func TestBenchOpsMistakesGiveOneLine(t *testing.T) {
-	benchOps(t, "--ops", "pigeon").fails("--ops", "tag, active, put, get, atomic")
+	benchOps(t, "--ops", "pigeon").fails("--ops", "tag, active, write, read, atomic")
 	benchOps(t, "--sizes", "8,lots").fails("--sizes", `"lots" is not a size`)
 	benchOps(t, "--sizes", "").fails("--sizes", "at least one")
 	benchOps(t, "--sizes", "4").fails("4 B", "from 8 B")
