@@ -12,6 +12,7 @@ import (
 	"os"
 
 	"github.com/ferry/ferry"
+	"github.com/ferry/ferry/bench/internal/plot"
 	"github.com/ferry/ferry/bench/internal/report"
 	"github.com/ferry/ferry/internal/benchkit"
 )
@@ -82,5 +83,5 @@ func (o *options) print(out io.Writer, results []result) error {
 	if err := errors.Join(printer.Add(tables...), printer.Finish()); err != nil || o.plot == "" {
 		return err
 	}
-	return os.WriteFile(o.plot, []byte(plot(results)), 0o644)
+	return os.WriteFile(o.plot, []byte(plot.SVG(chart(results))), 0o644)
 }

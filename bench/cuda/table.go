@@ -70,8 +70,7 @@ func (b *bench) figures(r result) []any {
 			met = false
 		}
 	}
-	spread := report.CellText(slices.Min(rates)) + " to " + report.CellText(slices.Max(rates))
-	return []any{ours, spread, r.reference, theirs, ours / theirs, bound, met, reposted / theirs}
+	return []any{ours, report.Range(rates), r.reference, theirs, ours / theirs, bound, met, reposted / theirs}
 }
 
 func (r result) routes() string {

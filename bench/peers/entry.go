@@ -12,9 +12,6 @@ import (
 // turnTimeout bounds a turn beyond -time, since a peer may wait for ever.
 const turnTimeout = 5 * time.Minute
 
-// referee leaves a turn to what [bench.enter] has wrapped it in.
-var referee contest.Referee = func(ctx context.Context, c *contest.Contender) (float64, error) { return c.Turn(ctx) }
-
 // A work is what some contenders do, with the unit of their speeds.
 type work struct{ name, unit string }
 
@@ -56,5 +53,5 @@ func (b *bench) heat(ctx context.Context, w work, program string, count int, set
 	if len(all) <= count {
 		return all, nil
 	}
-	return referee.Heat(ctx, count, all)
+	return contest.Plain.Heat(ctx, count, all)
 }

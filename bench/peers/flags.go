@@ -24,6 +24,7 @@ type bench struct {
 	model, tree             string
 	cache, dir, out, module string
 	skipNIXLAPI, verbose    bool
+	profiles                report.Profiles
 	entries                 []entry
 }
 
@@ -54,6 +55,7 @@ func parseFlags(args []string) (_ *bench, err error) {
 	flags.StringVar(&b.out, "out", filepath.Join("build", "peers"), "the `folder` for the results")
 	flags.BoolVar(&b.skipNIXLAPI, "skip-nixl-api", false, "leave out ferry.nixl, which needs a C compiler")
 	flags.BoolVar(&b.verbose, "v", false, "log every turn")
+	b.profiles.AddFlags(flags)
 	if err := report.ParseFlags(flags, args); err != nil {
 		return nil, err
 	}

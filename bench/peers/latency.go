@@ -74,7 +74,7 @@ func (b *bench) measureLatency(ctx context.Context, p place, size benchkit.Size)
 	if err != nil {
 		return r, err
 	}
-	if err := referee.Rotate(ctx, b.repeats, slices.Concat([]*contest.Contender{r.defaults, r.ferry.Contender}, tuned, multi)); err != nil {
+	if err := contest.Plain.Rotate(ctx, b.repeats, slices.Concat([]*contest.Contender{r.defaults, r.ferry.Contender}, tuned, multi)); err != nil {
 		return r, err
 	}
 	r.best, r.multi = contest.Fastest(append(tuned, r.defaults)...), multi[0]
@@ -89,7 +89,7 @@ func (b *bench) pingPong(size benchkit.Size) opsbench.Case {
 func (b *bench) enterPingPong(w work, p place, size benchkit.Size) *ferrySide {
 	f := new(ferrySide)
 	f.Contender = b.enter(w, "ferry", contest.Defaults, func(ctx context.Context, _ contest.Setting) (perSecond float64, err error) {
-		err = benchkit.WithChild(ctx, p.config(), []string{messageChild}, func(agent *ferry.Agent, ticket string) error {
+		err = benchkit.WithChild(ctx, p.config(), b.childArgs(messageChild), func(agent *ferry.Agent, ticket string) error {
 			client, err := opsbench.Connect(ctx, agent, ticket)
 			if err != nil {
 				return err

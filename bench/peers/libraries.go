@@ -41,7 +41,8 @@ var (
 	// Mooncake's wheel has only TCP and RDMA, so TCP is its best way on one host too.
 	mooncake = library{
 		name: "Mooncake", api: "mooncake.engine", mostBlocks: 8 << 10,
-		tunings: map[place][]contest.Setting{overTCP: {"--batch 1024"}},
+		confined: map[place]contest.Setting{overTCP: "MC_TCP_ENABLE_CONNECTION_POOL=1"},
+		tunings:  map[place][]contest.Setting{overTCP: {"--batch 1024"}},
 	}
 	ferryNIXL = library{
 		name: "ferry.nixl", api: "ferry.nixl", mostBlocks: limits.Moved,

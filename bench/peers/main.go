@@ -26,6 +26,12 @@ const (
 	messageChild  = "message-process"
 )
 
+var farSides = map[string]benchkit.FarSide{transferChild: kvbench.Server(kvbench.MaxPool), messageChild: opsbench.Serve}
+
+func (b *bench) childArgs(kind string) []string {
+	return append([]string{kind}, b.profiles.ChildArgs()...)
+}
+
 type section struct {
 	name string
 	// prepare fetches and builds what the section needs, before the network is left behind.
@@ -44,10 +50,8 @@ var sections = []section{
 func main() { report.Main("peers", run) }
 
 func run(ctx context.Context, args []string, out io.Writer) error {
-	if len(args) == 1 && args[0] == transferChild {
-		return benchkit.RunChild(ctx, os.Stdin, out, kvbench.Server(kvbench.MaxPool))
-	} else if len(args) == 1 && args[0] == messageChild {
-		return benchkit.RunChild(ctx, os.Stdin, out, opsbench.Serve)
+	if len(args) > 0 && report.IsChild(args[1:]) && farSides[args[0]] != nil {
+		return report.RunChild(ctx, args[1:], out, farSides[args[0]])
 	}
 	b, err := parseFlags(args)
 	if err != nil {
@@ -63,7 +67,7 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 		if err := netns.RaiseLoopback(); err != nil {
 			return err
 		}
-		return b.measure(ctx, out)
+		return b.profiles.RunNear(func() error { return b.measure(ctx, out) })
 	}
 	if err := b.prepare(ctx); err != nil {
 		return err

@@ -105,7 +105,7 @@ func (b *bench) holdPulls(ctx context.Context, r *pullResult, from string, ferry
 		r.ferry[p] = b.enter(w, "ferry", contest.Setting("--transports "+p), timed(ferryCopy))
 		field = append(field, r.ferry[p])
 	}
-	return referee.Rotate(ctx, b.repeats, field)
+	return contest.Plain.Rotate(ctx, b.repeats, field)
 }
 
 // timeCopy times a copy with the sync after it. Then it compares every byte, and removes the copy.

@@ -52,7 +52,7 @@ func (b *bench) transfers(ctx context.Context) (findings, error) {
 		r := &transferResult{block: block, ferry: map[string]*ferrySide{}, nixlAPI: map[place]*ferrySide{}, nixl: map[place]*contest.Contender{}}
 		field, err := b.enterTransfers(ctx, r)
 		if err == nil {
-			err = referee.Rotate(ctx, b.repeats, field)
+			err = contest.Plain.Rotate(ctx, b.repeats, field)
 		}
 		if err != nil {
 			return findings{}, err
@@ -113,7 +113,7 @@ func (b *bench) enterNIXLAPI(p place, block benchkit.Size) *ferrySide {
 func (b *bench) enterFerry(c transferCase, block benchkit.Size) *ferrySide {
 	f := new(ferrySide)
 	f.Contender = b.enter(transferWork(c.name, block), "ferry", contest.Defaults, func(ctx context.Context, _ contest.Setting) (gbs float64, err error) {
-		err = benchkit.WithChild(ctx, c.place.config(), []string{transferChild}, func(agent *ferry.Agent, ticket string) error {
+		err = benchkit.WithChild(ctx, c.place.config(), b.childArgs(transferChild), func(agent *ferry.Agent, ticket string) error {
 			client, err := kvbench.Connect(ctx, agent, ticket)
 			if err != nil {
 				return err

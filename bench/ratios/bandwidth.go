@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/ferry/ferry"
+	"github.com/ferry/ferry/bench/internal/limits"
 	"github.com/ferry/ferry/bench/internal/report"
 	"github.com/ferry/ferry/internal/benchkit"
 )
@@ -15,7 +17,7 @@ import (
 // blockResults holds all the repeats of one block size.
 type blockResults struct {
 	block  benchkit.Size
-	limits []limits
+	limits limits.Runs
 	// first has each case's first transfer in each repeat.
 	first map[string][]sample
 	// warm has the rounds of each repeat.
@@ -36,9 +38,14 @@ func (b *bench) bandwidth(ctx context.Context) ([]report.Table, error) {
 			return nil, err
 		}
 		defer func() { _ = os.RemoveAll(dir) }()
-		if program, err = buildLimits(ctx, dir); err != nil {
+		program = filepath.Join(dir, "limits")
+		if err := limits.Build(ctx, program); err != nil {
 			return nil, err
 		}
+	}
+	var rows []string
+	for _, c := range b.cases {
+		rows = append(rows, c.limits...)
 	}
 	var results []*blockResults
 	for _, block := range b.blocksOr(32<<10, 4<<10, 256) {
@@ -48,7 +55,7 @@ func (b *bench) bandwidth(ctx context.Context) ([]report.Table, error) {
 		for _, r := range results {
 			log.Printf("bandwidth: repeat %d of %d, blocks of %v", repeat+1, b.repeats, r.block)
 			if !b.skipLimits {
-				figures, err := runLimits(ctx, program, r.block, b.cases)
+				figures, err := limits.Run(ctx, program, r.block, b.rounds, rows)
 				if err != nil {
 					return nil, err
 				}
@@ -68,7 +75,7 @@ func (b *bench) bandwidth(ctx context.Context) ([]report.Table, error) {
 }
 
 func (b *bench) measureCase(ctx context.Context, c benchCase, r *blockResults) error {
-	return b.withPair(ctx, b.config(c), limitsWork(r.block, c.memory), func(p pair) error {
+	return b.withPair(ctx, b.config(c), limits.Work(r.block, c.memory), func(p pair) error {
 		first, err := p.sample(ctx, b.ops[0])
 		if err != nil {
 			return err
@@ -86,11 +93,11 @@ func (b *bench) measureCase(ctx context.Context, c benchCase, r *blockResults) e
 }
 
 func gbPerSecond(rounds []sample) float64 {
-	return benchkit.MedianOf(rounds, func(s sample) float64 { return moveSize / float64(s.Elapsed) })
+	return benchkit.MedianOf(rounds, func(s sample) float64 { return limits.Moved / float64(s.Elapsed) })
 }
 
 func cpuPerGB(rounds []sample) float64 {
-	return benchkit.MedianOf(rounds, func(s sample) float64 { return s.CPU.Seconds() / (moveSize / 1e9) })
+	return benchkit.MedianOf(rounds, func(s sample) float64 { return s.CPU.Seconds() / (limits.Moved / 1e9) })
 }
 
 func (b *bench) bandwidthTable(results []*blockResults) report.Table {
@@ -98,7 +105,7 @@ func (b *bench) bandwidthTable(results []*blockResults) report.Table {
 		Title: "Bandwidth",
 		Note: fmt.Sprintf("256 MiB of shuffled blocks out of 1 GiB pools, from before NewTransfer until Wait returns. "+
 			"Medians of %d repeats (one for a case without a target), each the median of %d rounds. "+
-			"CPU time is that of both processes.", b.repeats, b.rounds),
+			"CPU time is that of both processes. The goals for reads are in bench/peers.", b.repeats, b.rounds),
 		Columns: []string{"Case", "Block", "Op", "Route", "GB/s", "Repeats", "Limit", "Limit GB/s", "Ratio", "Target", "Met", "CPU s/GB"},
 	}
 	for _, c := range b.cases {
@@ -110,11 +117,10 @@ func (b *bench) bandwidthTable(results []*blockResults) report.Table {
 					rates = append(rates, gbPerSecond(rounds))
 				}
 				rate, comparison := benchkit.Median(rates), make([]any, 5)
-				if name, limit := bestLimit(r.limits, c.limits); limit > 0 {
-					comparison = append([]any{name, limit}, c.ratioTarget(r.block).Judge(rate/limit)...)
+				if name, limit := r.limits.Best(c.limits); limit > 0 {
+					comparison = append([]any{name, limit}, c.ratioTarget(op, r.block).Judge(rate/limit)...)
 				}
-				spread := report.CellText(slices.Min(rates)) + " to " + report.CellText(slices.Max(rates))
-				t.Add(c, r.block, op, routes(slices.Concat(repeats...)), rate, spread, comparison, benchkit.MedianOf(repeats, cpuPerGB))
+				t.Add(c, r.block, op, routes(slices.Concat(repeats...)), rate, report.Range(rates), comparison, benchkit.MedianOf(repeats, cpuPerGB))
 			}
 		}
 	}

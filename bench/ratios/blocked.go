@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 
+	"github.com/ferry/ferry/bench/internal/limits"
 	"github.com/ferry/ferry/bench/internal/report"
 	"github.com/ferry/ferry/internal/benchkit"
 	"github.com/ferry/ferry/internal/kvbench"
@@ -15,7 +16,7 @@ func (b *bench) blocked(ctx context.Context) ([]report.Table, error) {
 		Columns: []string{"Case", "Op", "Route", "Median ms", "Target", "Met", "Worst ms"},
 	}
 	for _, c := range b.casesWithTargets() {
-		w := kvbench.Workload{Shape: tensorParallel, Memory: c.memory, Pool: poolSize}
+		w := kvbench.Workload{Shape: tensorParallel, Memory: c.memory, Pool: limits.Pool}
 		err := b.withPair(ctx, b.config(c), w, func(p pair) error {
 			for _, op := range b.ops {
 				rounds, err := p.samples(ctx, op, b.rounds)

@@ -3,10 +3,10 @@ package main
 import (
 	"errors"
 	"flag"
-	"fmt"
 	"strings"
 
 	"github.com/ferry/ferry"
+	"github.com/ferry/ferry/bench/internal/limits"
 	"github.com/ferry/ferry/bench/internal/report"
 	"github.com/ferry/ferry/internal/benchkit"
 )
@@ -31,9 +31,12 @@ func parseFlags(args []string) (*bench, error) {
 	report.ChoiceFlag(flags, "sections", &b.sections)
 	report.ChoiceFlag(flags, "cases", &b.cases)
 	report.ChoiceFlag(flags, "ops", &b.ops)
-	flags.Func("blocks", "block `sizes` for bandwidth (default 32k,4k,256) and ticker (default 4k)", b.setBlocks)
+	flags.Func("blocks", "block `sizes` for bandwidth (default 32k,4k,256) and ticker (default 4k)", func(text string) (err error) {
+		b.blocks, err = limits.ParseBlocks(text)
+		return err
+	})
 	flags.Func("transports", "`routes` to force on every case, such as shm/ring", func(text string) error {
-		b.transports = strings.Fields(strings.ReplaceAll(strings.ToLower(text), ",", " "))
+		b.transports = benchkit.Words(strings.ToLower(text))
 		return nil
 	})
 	flags.IntVar(&b.repeats, "repeats", 3, "turns that the things compared take, in the bandwidth and scale sections")
@@ -48,20 +51,6 @@ func parseFlags(args []string) (*bench, error) {
 		return nil, errors.New("-repeats and -rounds must be at least 1")
 	}
 	return b, nil
-}
-
-func (b *bench) setBlocks(text string) error {
-	for word := range strings.SplitSeq(text, ",") {
-		size, err := benchkit.ParseSize(word)
-		if err != nil {
-			return err
-		}
-		if size < 128 || size > 128<<10 || size&(size-1) != 0 {
-			return fmt.Errorf("%q is not a power of two from 128 to 128k, which limits needs", word)
-		}
-		b.blocks = append(b.blocks, benchkit.Size(size))
-	}
-	return nil
 }
 
 func (b *bench) blocksOr(defaults ...benchkit.Size) []benchkit.Size {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/ferry/ferry"
+	"github.com/ferry/ferry/bench/internal/limits"
 	"github.com/ferry/ferry/bench/internal/report"
 	"github.com/ferry/ferry/internal/benchkit"
 	"github.com/ferry/ferry/internal/kvbench"
@@ -28,23 +29,23 @@ func TestMain(m *testing.M) {
 }
 
 func TestRatioIsToTheBestLimitsMedian(t *testing.T) {
-	b, err := parseFlags([]string{"-cases", "Register, heap", "-ops", "READ"})
+	b, err := parseFlags([]string{"-cases", "Register, heap", "-ops", "WRITE"})
 	if err != nil {
 		t.Fatal(err)
 	}
 	results := func(block benchkit.Size) *blockResults {
-		round := sample{kvbench.Timing{Elapsed: moveSize / 8, Route: "shm/ring"}, benchkit.Usage{CPU: moveSize / 4}}
+		round := sample{kvbench.Timing{Elapsed: limits.Moved / 8, Route: "shm/ring"}, benchkit.Usage{CPU: limits.Moved / 4}}
 		return &blockResults{
 			block:  block,
-			limits: []limits{{"cma_x2_gbs": 50, "ring_gbs": 9}, {"cma_x2_gbs": 4, "ring_gbs": 10}, {"cma_x2_gbs": 5, "ring_gbs": 11}},
-			warm:   map[caseOp][][]sample{{"register", ferry.Read}: {{round}}, {"heap", ferry.Read}: {{round}}},
+			limits: limits.Runs{{"cma_x2_gbs": 50, "ring_gbs": 9}, {"cma_x2_gbs": 4, "ring_gbs": 10}, {"cma_x2_gbs": 5, "ring_gbs": 11}},
+			warm:   map[caseOp][][]sample{{"register", ferry.Write}: {{round}}, {"heap", ferry.Write}: {{round}}},
 		}
 	}
 	got := b.bandwidthTable([]*blockResults{results(4096), results(256)}).Markdown()
 	for _, want := range []string{
-		"| register | 4 KiB | read | shm/ring | 8 | 8 to 8 | ring | 10 | 0.8 | ≥ 0.85 | **no** | 0.25 |\n",
-		"| register | 256 B | read | shm/ring | 8 | 8 to 8 | ring | 10 | 0.8 | ≥ 0.7 | yes | 0.25 |\n",
-		"| heap | 4 KiB | read | shm/ring | 8 | 8 to 8 | ring | 10 | 0.8 | - | - | 0.25 |\n",
+		"| register | 4 KiB | write | shm/ring | 8 | 8 to 8 | ring | 10 | 0.8 | ≥ 0.85 | **no** | 0.25 |\n",
+		"| register | 256 B | write | shm/ring | 8 | 8 to 8 | ring | 10 | 0.8 | ≥ 0.7 | yes | 0.25 |\n",
+		"| heap | 4 KiB | write | shm/ring | 8 | 8 to 8 | ring | 10 | 0.8 | - | - | 0.25 |\n",
 	} {
 		if !strings.Contains(got, want) {
 			t.Errorf("no row %q in\n%s", want, got)

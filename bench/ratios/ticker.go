@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ferry/ferry"
+	"github.com/ferry/ferry/bench/internal/limits"
 	"github.com/ferry/ferry/bench/internal/report"
 	"github.com/ferry/ferry/internal/benchkit"
 )
@@ -30,7 +31,7 @@ func (b *bench) ticker(ctx context.Context) ([]report.Table, error) {
 	t.Add("idle", nil, nil, nil, idle.cells())
 	for _, c := range b.casesWithTargets() {
 		for _, block := range b.blocksOr(4 << 10) {
-			err := b.withPair(ctx, b.config(c), limitsWork(block, c.memory), func(p pair) error {
+			err := b.withPair(ctx, b.config(c), limits.Work(block, c.memory), func(p pair) error {
 				for _, op := range b.ops {
 					route, late, err := tickDuringTransfers(ctx, p, op)
 					if err != nil {

@@ -3,10 +3,9 @@ package main
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"slices"
 
 	"github.com/ferry/ferry"
+	"github.com/ferry/ferry/bench/internal/contest"
 	"github.com/ferry/ferry/bench/internal/report"
 	"github.com/ferry/ferry/internal/benchkit"
 	"github.com/ferry/ferry/internal/kvbench"
@@ -24,11 +23,11 @@ func (b *bench) bandwidth(ctx context.Context) (report.Table, error) {
 		shape := kvbench.Shape{Name: "blocks", Regions: 1, Block: size, FarStride: size, Moved: moved}
 		err := b.withCache(ctx, kvbench.Workload{Shape: shape, Memory: kvbench.Alloc, Pool: 2 * int64(moved*size)}, func(cache *kvbench.Cache) error {
 			for _, op := range []ferry.Op{ferry.Read, ferry.Write} {
-				ours, theirs, tuning, err := b.compare(ctx, cache, op, size, moved*size)
+				ours, theirs, err := b.compare(ctx, cache, op, size, moved*size)
 				if err != nil {
 					return err
 				}
-				table.Add(op.String(), size, 1000*ours, 1000*theirs, report.AtLeast(0.9).Judge(ours/theirs), cmp.Or(tuning, "the defaults"))
+				table.Add(op.String(), size, 1000*ours.Median(), 1000*theirs.Median(), report.AtLeast(0.9).Judge(ours.Median()/theirs.Median()), theirs.Name)
 			}
 			return nil
 		})
@@ -57,31 +56,30 @@ func (b *bench) withCache(ctx context.Context, w kvbench.Workload, use func(*kvb
 	})
 }
 
-// compare returns the medians of both in GB/s, after a turn that pins ferry's memory and picks perftest's setting.
-func (b *bench) compare(ctx context.Context, cache *kvbench.Cache, op ferry.Op, size, bytes int) (ours, theirs float64, tuning string, err error) {
-	if _, err := cache.Measure(ctx, op, 1); err != nil {
-		return 0, 0, "", err
-	}
-	// ib_write_bw has no events.
-	for _, tried := range slices.DeleteFunc(slices.Clone(tunings), func(t string) bool { return op == ferry.Write && usesEvents(t) }) {
-		speed, err := b.perftest(ctx, op, size, tried)
-		if err != nil {
-			return 0, 0, "", fmt.Errorf("with %q: %w", tried, err)
-		}
-		if speed > theirs {
-			theirs, tuning = speed, tried
-		}
-	}
-	var ourTurns, theirTurns []float64
-	for range b.repeats {
+// compare starts with a turn that pins ferry's memory, and a heat that picks perftest's setting. Speeds are in GB/s.
+func (b *bench) compare(ctx context.Context, cache *kvbench.Cache, op ferry.Op, size, bytes int) (ours, theirs *contest.Contender, err error) {
+	ours = &contest.Contender{Turn: func(ctx context.Context) (float64, error) {
 		timings, err := cache.Measure(ctx, op, 1)
-		if err == nil {
-			theirs, err = b.perftest(ctx, op, size, tuning)
-		}
 		if err != nil {
-			return 0, 0, "", err
+			return 0, err
 		}
-		ourTurns, theirTurns = append(ourTurns, float64(bytes)/float64(timings[0].Elapsed.Nanoseconds())), append(theirTurns, theirs)
+		return float64(bytes) / float64(timings[0].Elapsed.Nanoseconds()), nil
+	}}
+	if _, err := ours.Turn(ctx); err != nil {
+		return nil, nil, err
 	}
-	return benchkit.Median(ourTurns), benchkit.Median(theirTurns), tuning, nil
+	var rivals []*contest.Contender
+	for _, tuning := range tunings {
+		if op == ferry.Write && usesEvents(tuning) { // ib_write_bw has none
+			continue
+		}
+		rivals = append(rivals, &contest.Contender{Name: contest.Setting(tuning).String(), Turn: func(ctx context.Context) (float64, error) {
+			return b.perftest(ctx, op, size, tuning)
+		}})
+	}
+	best, err := contest.Plain.Heat(ctx, 1, rivals)
+	if err != nil {
+		return nil, nil, err
+	}
+	return ours, best[0], contest.Plain.Rotate(ctx, b.repeats, append(best, ours))
 }

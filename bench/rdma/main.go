@@ -8,7 +8,6 @@ import (
 	"flag"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/ferry/ferry/bench/internal/report"
 	"github.com/ferry/ferry/internal/benchkit"
@@ -70,7 +69,7 @@ func parseFlags(args []string) (*bench, error) {
 	if err := report.ParseFlags(flags, args); err != nil {
 		return nil, err
 	}
-	switch names := strings.Fields(strings.ReplaceAll(*devices, ",", " ")); {
+	switch names := benchkit.Words(*devices); {
 	case b.repeats < 1 || len(b.blocks) == 0 || slices.Min(b.blocks) < 1 || b.bytes/16 < int64(slices.Max(b.blocks)):
 		return nil, errors.New("-repeats must be at least 1, and -bytes must hold 16 of each of -blocks")
 	case b.cpu:

@@ -61,7 +61,7 @@ func (b *bench) perftest(ctx context.Context, op ferry.Op, size int, tuning stri
 			return mebibytes * (1 << 20) / 1e9, err
 		}
 		if !bytes.Contains(output, []byte("Couldn't connect")) || tries == 50 {
-			return 0, fmt.Errorf("%s gave no result: %s", server.Args[0], bytes.TrimSpace(output))
+			return 0, fmt.Errorf("%s gave no result: %s", server, bytes.TrimSpace(output))
 		}
 		time.Sleep(200 * time.Millisecond)
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/ferry/ferry"
+	"github.com/ferry/ferry/bench/internal/contest"
 	"github.com/ferry/ferry/bench/internal/report"
 	"github.com/ferry/ferry/internal/benchkit"
 	"github.com/ferry/ferry/internal/storagebench"
@@ -26,7 +27,7 @@ func (b *bench) files(ctx context.Context, agent *ferry.Agent) (report.Table, er
 		Title: "Files beside fio",
 		Note: fmt.Sprintf("GB/s, as medians of %d turns on one file of %v, at depth %d. Ferry moves to or from a region as large as the file, "+
 			"and fio reuses a few buffers; the last two figures are ferry's when it does so too. Ratios are to fio's best setting.", b.repeats, size, b.depth),
-		Columns: append([]string{"Case", "Op"}, contestColumns("fio", "few buffers")...),
+		Columns: append([]string{"Case", "Op"}, matchColumns("fio", "few buffers")...),
 	}
 	for _, c := range b.cases {
 		if c.rclone != nil {
@@ -55,18 +56,18 @@ func (b *bench) againstFio(ctx context.Context, name string, set *storagebench.S
 	}
 	passes := int(b.time/max(warmUp, 1)) + 1
 	bytes := set.Bytes() * int64(passes)
-	ferryWith := func(name string, buffers int) *contender {
-		return &contender{name: name, turn: func(ctx context.Context) (float64, error) {
+	ferryWith := func(name string, buffers int) *contest.Contender {
+		return &contest.Contender{Name: name, Turn: func(ctx context.Context) (float64, error) {
 			elapsed, err := set.Time(ctx, storagebench.Round{Op: op, Passes: passes, Buffers: buffers})
 			return storagebench.GBPerS(bytes, elapsed), err
 		}}
 	}
-	c := contest{name: name, judged: ferryWith("ferry", 0), aside: ferryWith("ferry, few buffers", b.depth)}
+	m := match{name: name, judged: ferryWith("ferry", 0), aside: ferryWith("ferry, few buffers", b.depth)}
 	for _, setting := range fioSettings(set.Workload) {
-		c.rivals = append(c.rivals, &contender{name: setting.String(), turn: func(ctx context.Context) (float64, error) {
+		m.rivals = append(m.rivals, &contest.Contender{Name: setting.String(), Turn: func(ctx context.Context) (float64, error) {
 			elapsed, err := runFio(ctx, set.Path(), setting.args(set.Workload, op, passes), bytes)
 			return storagebench.GBPerS(bytes, elapsed), err
 		}})
 	}
-	return b.hold(ctx, c)
+	return b.hold(ctx, m)
 }

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/ferry/ferry"
+	"github.com/ferry/ferry/bench/internal/contest"
+	"github.com/ferry/ferry/bench/internal/netns"
 	"github.com/ferry/ferry/internal/storagebench"
 )
 
@@ -98,7 +100,7 @@ var engineRefused = regexp.MustCompile(`not loadable|doesn't support io_uring|fu
 func runFio(ctx context.Context, dir string, args []string, wantBytes int64) (time.Duration, error) {
 	var complaint bytes.Buffer
 	fio := exec.CommandContext(ctx, "fio", args...)
-	fio.Dir, fio.Stderr, fio.SysProcAttr = dir, &complaint, diesWithParent()
+	fio.Dir, fio.Stderr, fio.SysProcAttr = dir, &complaint, netns.DiesWithParent()
 	// Its buffers then get huge pages, as ferry's memory does.
 	fio.Env = append(fio.Environ(), "GLIBC_TUNABLES=glibc.malloc.hugetlb=1")
 	output, err := fio.Output()
@@ -111,7 +113,7 @@ func runFio(ctx context.Context, dir string, args []string, wantBytes int64) (ti
 	before, _, _ := bytes.Cut(output, []byte("{"))
 	said := strings.Join(strings.Fields(complaint.String()+string(before)), " ")
 	if engineRefused.MatchString(said) {
-		err = errUnavailable
+		err = contest.ErrUnavailable
 	}
 	return 0, fmt.Errorf("fio: %w: %s", err, said)
 }

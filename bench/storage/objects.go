@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ferry/ferry"
+	"github.com/ferry/ferry/bench/internal/contest"
 	"github.com/ferry/ferry/bench/internal/report"
 	"github.com/ferry/ferry/internal/benchkit"
 	"github.com/ferry/ferry/internal/storagebench"
@@ -40,7 +41,7 @@ func (b *bench) objects(ctx context.Context, agent *ferry.Agent) (report.Table, 
 		Title: "Objects beside rclone",
 		Note: fmt.Sprintf("GB/s, as medians of %d turns against one SeaweedFS on loopback. Both copy to or from files in RAM; "+
 			"the last two figures are ferry's to or from memory. Ratios are to rclone's best setting; ferry has its defaults.", b.repeats),
-		Columns: append([]string{"Case", "Op", "Objects"}, contestColumns("rclone", "memory")...),
+		Columns: append([]string{"Case", "Op", "Objects"}, matchColumns("rclone", "memory")...),
 	}
 	for _, c := range b.cases {
 		if c.rclone == nil {
@@ -108,8 +109,8 @@ func (b *bench) againstRclone(ctx context.Context, c benchCase, s site, op ferry
 	if op == ferry.Read {
 		from, to, fromPath, toPath, prepare = to, from, toPath, fromPath, s.files.Empty
 	}
-	copier := func(name string, copyAll func(context.Context) (time.Duration, error)) *contender {
-		return &contender{name: name, turn: func(ctx context.Context) (float64, error) {
+	copier := func(name string, copyAll func(context.Context) (time.Duration, error)) *contest.Contender {
+		return &contest.Contender{Name: name, Turn: func(ctx context.Context) (float64, error) {
 			if err := prepare(ctx); err != nil {
 				return 0, err
 			}
@@ -120,18 +121,18 @@ func (b *bench) againstRclone(ctx context.Context, c benchCase, s site, op ferry
 			return storagebench.GBPerS(from.Bytes(), elapsed), to.CheckCopyOf(ctx, from)
 		}}
 	}
-	match := contest{name: fmt.Sprint(c, " ", op)}
-	match.aside = &contender{name: "ferry, memory", turn: func(ctx context.Context) (float64, error) {
+	m := match{name: fmt.Sprint(c, " ", op)}
+	m.aside = &contest.Contender{Name: "ferry, memory", Turn: func(ctx context.Context) (float64, error) {
 		elapsed, err := s.objects.Time(ctx, storagebench.Round{Op: op, Passes: 1})
 		return storagebench.GBPerS(from.Bytes(), elapsed), err
 	}}
-	match.judged = copier("ferry", func(ctx context.Context) (time.Duration, error) { return from.TimeCopyTo(ctx, to) })
+	m.judged = copier("ferry", func(ctx context.Context) (time.Duration, error) { return from.TimeCopyTo(ctx, to) })
 	for _, setting := range c.rclone[op] {
 		daemon := &rclone{endpoint: s.server.Endpoint(), setting: setting}
 		defer daemon.stop()
-		match.rivals = append(match.rivals, copier(setting, func(ctx context.Context) (time.Duration, error) {
+		m.rivals = append(m.rivals, copier(setting, func(ctx context.Context) (time.Duration, error) {
 			return daemon.timeCopy(ctx, fromPath, toPath)
 		}))
 	}
-	return b.hold(ctx, match)
+	return b.hold(ctx, m)
 }

@@ -14,6 +14,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/ferry/ferry/bench/internal/netns"
 )
 
 const (
@@ -51,7 +53,7 @@ func (r *rclone) start(ctx context.Context) (err error) {
 	args := []string{"rcd", "--rc-addr", "unix://" + socket, "--rc-no-auth", "--config", "", "--cache-dir", r.dir, "--s3-endpoint", r.endpoint}
 	process := exec.Command("rclone", slices.Concat(args, strings.Fields(rcloneThrift), strings.Fields(r.setting))...)
 	process.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "RCLONE_") })
-	process.Stderr, process.SysProcAttr = &r.said, diesWithParent()
+	process.Stderr, process.SysProcAttr = &r.said, netns.DiesWithParent()
 	if err := process.Start(); err != nil {
 		return err
 	}

@@ -3,6 +3,8 @@ package main
 import (
 	"time"
 
+	"github.com/ferry/ferry/bench/internal/contest"
+	"github.com/ferry/ferry/bench/internal/perftest"
 	"github.com/ferry/ferry/bench/internal/report"
 	"github.com/ferry/ferry/internal/benchkit"
 	"github.com/ferry/ferry/internal/opsbench"
@@ -42,51 +44,46 @@ type comparison struct {
 	// can't be given a time.
 	iteration time.Duration
 	// tunings are the settings that have beaten UCX's defaults on this work. Each is tried.
-	tunings []setting
+	tunings []contest.Setting
 }
 
 func (c comparison) String() string { return c.name }
 
+func (c comparison) forUCX(turn time.Duration) perftest.Work {
+	w := perftest.Work{Test: "tag_bw", Transport: c.transport, Size: c.size, Window: opsbench.DefaultWindow, Time: turn, Iteration: c.iteration}
+	if c.test == opsbench.Atomic {
+		w.Test, w.Window = "ucp_fadd", 1
+	}
+	return w
+}
+
 const (
-	// Without cma, a large message is copied straight out of the sender's mapped buffer.
-	posixOnly setting = "UCX_TLS=posix"
-	// Eager messages go through a ring, so both cores copy, and any memory will do.
-	eagerRing    setting = "UCX_RNDV_THRESH=inf UCX_MM_SEG_SIZE=32k"
-	oldProtocols setting = "UCX_PROTO_ENABLE=n"
 	// Nagle's algorithm lets the kernel coalesce small messages.
-	nagle setting = "UCX_TCP_NODELAY=n"
-	// By default a large message crosses TCP in segments of 8 KiB.
-	eagerSegments setting = "UCX_RNDV_THRESH=inf UCX_TCP_TX_SEG_SIZE=256k UCX_TCP_RX_SEG_SIZE=256k"
-	putRendezvous setting = "UCX_RNDV_SCHEME=put_zcopy -O 4"
+	nagle         contest.Setting = "UCX_TCP_NODELAY=n"
+	putRendezvous contest.Setting = "UCX_RNDV_SCHEME=put_zcopy -O 4"
 )
 
 var comparisons = []comparison{
 	{
-		name: "shm-latency", quantity: latency, transport: "shm", test: opsbench.Tag, size: small, memory: opsbench.Alloc,
-		target: report.AtMost(1.5), iteration: 200 * time.Nanosecond, tunings: []setting{posixOnly + " " + oldProtocols},
-	}, {
-		name: "tcp-latency", quantity: latency, transport: "tcp", test: opsbench.Tag, size: small, memory: opsbench.Alloc,
-		target: report.AtMost(1.1), iteration: 10 * time.Microsecond, tunings: []setting{oldProtocols},
-	}, {
 		name: "shm-rate", quantity: rate, transport: "shm", test: opsbench.Tag, size: small, memory: opsbench.Alloc,
-		target: report.AtLeast(0.7), iteration: 30 * time.Nanosecond, tunings: []setting{posixOnly + " UCX_MM_FIFO_ELEM_SIZE=64"},
+		target: report.AtLeast(0.7), iteration: 30 * time.Nanosecond, tunings: []contest.Setting{perftest.PosixOnly.With("UCX_MM_FIFO_ELEM_SIZE=64")},
 	}, {
 		name: "tcp-rate", quantity: rate, transport: "tcp", test: opsbench.Tag, size: small, memory: opsbench.Alloc,
-		target: report.AtLeast(5), iteration: 3 * time.Microsecond, tunings: []setting{nagle},
+		target: report.AtLeast(5), iteration: 3 * time.Microsecond, tunings: []contest.Setting{nagle},
 	}, {
 		name: "shm-bandwidth", quantity: bandwidth, transport: "shm", test: opsbench.Tag, size: large, memory: opsbench.Alloc,
-		target: report.AtLeast(1.2), iteration: 50 * time.Microsecond, tunings: []setting{posixOnly, eagerRing},
+		target: report.AtLeast(1.2), iteration: 50 * time.Microsecond, tunings: []contest.Setting{perftest.PosixOnly, perftest.EagerRing},
 	}, {
 		name: "heap-bandwidth", quantity: bandwidth, transport: "shm", test: opsbench.Tag, size: large, memory: opsbench.Heap,
-		iteration: 50 * time.Microsecond, tunings: []setting{eagerRing},
+		iteration: 50 * time.Microsecond, tunings: []contest.Setting{perftest.EagerRing},
 	}, {
 		name: "tcp-bandwidth", quantity: bandwidth, transport: "tcp", test: opsbench.Tag, size: large, memory: opsbench.Alloc,
-		target: report.AtLeast(2), iteration: 400 * time.Microsecond, tunings: []setting{eagerSegments, putRendezvous},
+		target: report.AtLeast(2), iteration: 400 * time.Microsecond, tunings: []contest.Setting{perftest.EagerSegments, putRendezvous},
 	}, {
 		name: "shm-atomic", quantity: latency, transport: "shm", test: opsbench.Atomic, size: small, memory: opsbench.Alloc,
-		target: report.AtMost(1.5), iteration: 35 * time.Nanosecond, tunings: []setting{posixOnly + " " + oldProtocols},
+		target: report.AtMost(1.5), iteration: 35 * time.Nanosecond, tunings: []contest.Setting{perftest.PosixOnly.With(perftest.OldProtocols)},
 	}, {
 		name: "tcp-atomic", quantity: latency, transport: "tcp", test: opsbench.Atomic, size: small, memory: opsbench.Alloc,
-		target: report.AtMost(1.1), iteration: 10 * time.Microsecond, tunings: []setting{oldProtocols},
+		target: report.AtMost(1.1), iteration: 10 * time.Microsecond, tunings: []contest.Setting{perftest.OldProtocols},
 	},
 }

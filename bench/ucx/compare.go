@@ -5,91 +5,89 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/ferry/ferry/bench/internal/contest"
 	"github.com/ferry/ferry/bench/internal/report"
 	"github.com/ferry/ferry/internal/benchkit"
 	"github.com/ferry/ferry/internal/opsbench"
 )
 
-// turns holds the operations a second of each turn at one comparison.
-type turns struct {
-	ferry  []float64
+// A field is the contenders at one comparison. Their speeds are operations a second.
+type field struct {
+	ferry  *contest.Contender
 	routes []string
-	ucx    map[setting][]float64
+	// ucx starts with its defaults.
+	ucx []*contest.Contender
 }
 
 func (b *bench) compare(ctx context.Context) (report.Table, error) {
 	table := report.Table{
 		Title: "Beside ucx_perftest",
-		Note: fmt.Sprintf("Medians of %d turns, each a mean over its whole time. Latency is half a ping-pong, or a whole fetch-add. "+
+		Note: fmt.Sprintf("Medians of %d turns, each a mean over its whole time. An atomic is a whole fetch-add. "+
 			"Ratios are ferry's figure over UCX's: with its defaults, and with the best of the settings tried.", b.repeats),
 		Columns: []string{
 			"Case", "Unit", "Route", "Ferry", "Range", "Target", "UCX", "Ratio", "Met", "Best UCX", "Ratio to best", "Met against best", "Best setting",
 		},
 	}
 	for _, c := range chosen[comparison](b) {
-		all := turns{ucx: map[setting][]float64{}}
-		for range b.repeats {
-			if err := b.takeTurn(ctx, c, &all); err != nil {
-				return table, fmt.Errorf("%s: %w", c, err)
-			}
+		f := b.enter(c)
+		if err := contest.Plain.Rotate(ctx, b.repeats, append([]*contest.Contender{f.ferry}, f.ucx...)); err != nil {
+			return table, fmt.Errorf("%s: %w", c, err)
 		}
-		table.Add(c.row(all))
+		table.Add(c.row(f))
 	}
 	return table, nil
 }
 
-func (b *bench) takeTurn(ctx context.Context, c comparison, all *turns) error {
-	work := b.work(c.test, c.size, c.memory)
-	err := b.withClient(ctx, c.transport, func(client *opsbench.Client) error {
-		if c.quantity.isLatency {
-			got, err := client.Latency(ctx, work)
-			all.ferry, all.routes = append(all.ferry, 1e6/got.Mean), append(all.routes, got.Route)
+func (b *bench) enter(c comparison) *field {
+	f, work := new(field), b.work(c.test, c.size, c.memory)
+	f.ferry = &contest.Contender{Turn: func(ctx context.Context) (perSecond float64, err error) {
+		err = b.withClient(ctx, c.transport, func(client *opsbench.Client) error {
+			if c.quantity.isLatency {
+				got, err := client.Latency(ctx, work)
+				perSecond, f.routes = 1e6/got.Mean, append(f.routes, got.Route)
+				return err
+			}
+			got, err := client.Throughput(ctx, work)
+			perSecond, f.routes = got.PerSecond, append(f.routes, got.Route)
 			return err
-		}
-		got, err := client.Throughput(ctx, work)
-		all.ferry, all.routes = append(all.ferry, got.PerSecond), append(all.routes, got.Route)
-		return err
-	})
-	if err != nil || b.skipUCX {
-		return err
+		})
+		return perSecond, err
+	}}
+	if b.skipUCX {
+		return f
 	}
-	settings := []setting{defaults}
+	settings := []contest.Setting{contest.Defaults}
 	if !b.skipTuned {
 		settings = append(settings, c.tunings...)
 	}
 	for _, s := range settings {
-		perSecond, err := b.runPerftest(ctx, c, s)
-		if err != nil {
-			return err
-		}
-		all.ucx[s] = append(all.ucx[s], perSecond)
+		f.ucx = append(f.ucx, &contest.Contender{Name: s.String(), Turn: func(ctx context.Context) (float64, error) {
+			return c.forUCX(b.time).Run(ctx, b.perftest, s)
+		}})
 	}
-	return nil
+	return f
 }
 
-func (c comparison) row(all turns) []any {
-	figure := func(perSecond []float64) float64 { return benchkit.MedianOf(perSecond, c.quantity.fromPerSecond) }
-	against := func(s setting) []any {
-		ratio := figure(all.ferry) / figure(all.ucx[s])
-		return []any{figure(all.ucx[s]), ratio, c.target.Met(ratio)}
+func (c comparison) row(f *field) []any {
+	figures := func(of *contest.Contender) (all []float64) {
+		for _, perSecond := range of.Speeds {
+			all = append(all, c.quantity.fromPerSecond(perSecond))
+		}
+		return all
+	}
+	ours := benchkit.Median(figures(f.ferry))
+	against := func(rival *contest.Contender) []any {
+		theirs := benchkit.Median(figures(rival))
+		return []any{theirs, ours / theirs, c.target.Met(ours / theirs)}
 	}
 	byDefault, atBest := make([]any, 3), make([]any, 4)
-	if len(all.ucx) > 0 {
-		byDefault = against(defaults)
+	if len(f.ucx) > 0 {
+		byDefault = against(f.ucx[0])
 	}
-	if len(all.ucx) > 1 {
-		best := defaults
-		for _, s := range c.tunings {
-			if benchkit.Median(all.ucx[s]) > benchkit.Median(all.ucx[best]) {
-				best = s
-			}
-		}
-		atBest = append(against(best), best.String())
+	if len(f.ucx) > 1 {
+		best := contest.Fastest(f.ucx...)
+		atBest = append(against(best), best.Name)
 	}
-	slowest, fastest := c.quantity.fromPerSecond(slices.Min(all.ferry)), c.quantity.fromPerSecond(slices.Max(all.ferry))
-	ferry := []any{
-		c.name, c.quantity.unit, opsbench.JoinRoutes(all.routes...), figure(all.ferry),
-		fmt.Sprintf("%.3g to %.3g", min(slowest, fastest), max(slowest, fastest)), c.target.Bound(),
-	}
+	ferry := []any{c.name, c.quantity.unit, opsbench.JoinRoutes(f.routes...), ours, report.Range(figures(f.ferry)), c.target.Bound()}
 	return slices.Concat(ferry, byDefault, atBest)
 }

@@ -1,4 +1,4 @@
-// Command ucx measures ferry's messages and atomics in turns with ucx_perftest, and prints Markdown
+// Command ucx measures ferry's message rates and atomics in turns with ucx_perftest, and prints Markdown
 // tables with each figure beside its target. Run it on a quiet Linux machine: go run ./bench/ucx
 package main
 
@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/ferry/ferry"
+	"github.com/ferry/ferry/bench/internal/netns"
 	"github.com/ferry/ferry/bench/internal/report"
 	"github.com/ferry/ferry/internal/benchkit"
 	"github.com/ferry/ferry/internal/opsbench"
@@ -43,10 +44,10 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 			return fmt.Errorf("%w; install UCX as docs/bench.md says and name it with -perftest, or use -skip-ucx", err)
 		}
 		// ucx_perftest listens on every interface. Ferry goes along, to get the same loopback device.
-		if !inOwnNamespace() {
-			return rerunInNamespace(ctx, args, out)
+		if !netns.Inside() {
+			return netns.Rerun(ctx, args, out)
 		}
-		if err := raiseLoopback(); err != nil {
+		if err := netns.RaiseLoopback(); err != nil {
 			return err
 		}
 	}

@@ -40,6 +40,9 @@ func Fastest(all ...*Contender) *Contender {
 // A Referee has a contender take one turn, and returns its speed.
 type Referee func(context.Context, *Contender) (float64, error)
 
+// Plain adds nothing to a turn.
+var Plain Referee = func(ctx context.Context, c *Contender) (float64, error) { return c.Turn(ctx) }
+
 // Heat gives each rival one turn, and returns at most count of them, the fastest first.
 func (take Referee) Heat(ctx context.Context, count int, rivals []*Contender) (finalists []*Contender, err error) {
 	for _, rival := range rivals {

@@ -22,7 +22,6 @@ const (
 	Orange = "#e69f00"
 	Green  = "#009e73"
 	Pink   = "#cc79a7"
-	Red    = "#d55e00"
 	Sky    = "#56b4e9"
 	Grey   = "#ddd"
 )

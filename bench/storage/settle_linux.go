@@ -4,5 +4,3 @@ import "syscall"
 
 // settle keeps one turn's dirty pages from being written during the next.
 func settle() { syscall.Sync() }
-
-func diesWithParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} }
