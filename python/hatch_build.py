@@ -35,7 +35,9 @@ class LibraryHook(BuildHookInterface[Any]):
         # Beside the sources, where an editable install finds it too.
         package = Path(self.root, "python", "ferry")
         subprocess.run(["sh", Path(self.root, "scripts", "build-libferry"), package], check=True)
-        dynamic = subprocess.check_output(["readelf", "-dV", package / "libferry.so"], text=True, env=os.environ | {"LC_ALL": "C"})
+        dynamic = subprocess.check_output(
+            ["readelf", "-dV", package / "libferry.so"], text=True, env=os.environ | {"LC_ALL": "C"}
+        )
         build_data["artifacts"] += ["/python/ferry/libferry.so", "/python/ferry/ferry.h"]
         build_data["pure_python"] = False
         build_data["tag"] = "py3-none-" + platform_tag(platform, dynamic)

@@ -12,7 +12,6 @@ bytearray(b'weights')
 
 from ferry._agent import Agent
 from ferry._errors import (
-    PermissionDeniedError,
     AuthError,
     BusyError,
     CancelledError,
@@ -25,6 +24,7 @@ from ferry._errors import (
     NotFoundError,
     OutOfRangeError,
     PeerLostError,
+    PermissionDeniedError,
     StaleError,
     TruncatedError,
     UnreachableError,
@@ -32,9 +32,9 @@ from ferry._errors import (
 from ferry._key import Key, Prot, Span
 from ferry._list import Blocks, List
 from ferry._peer import AtomicOp, Notification, Peer
+from ferry._pending import Pending
 from ferry._receiver import EXACT, RecvInfo
 from ferry._region import Region, RegionOptions
-from ferry._pending import Pending
 from ferry._routes import Cost, Memory, Query, Rail, Reachability, costs
 from ferry._storage import Bucket, stat_files
 from ferry._transfer import Estimate, Stats, Transfer
@@ -43,7 +43,6 @@ __version__ = "0.1.0"
 
 __all__ = [
     "EXACT",
-    "PermissionDeniedError",
     "Agent",
     "AtomicOp",
     "AuthError",
@@ -62,19 +61,20 @@ __all__ = [
     "LimitError",
     "List",
     "Memory",
-    "RecvInfo",
     "NotFoundError",
     "Notification",
     "OutOfRangeError",
     "Peer",
     "PeerLostError",
+    "Pending",
+    "PermissionDeniedError",
     "Prot",
     "Query",
     "Rail",
     "Reachability",
+    "RecvInfo",
     "Region",
     "RegionOptions",
-    "Pending",
     "Span",
     "StaleError",
     "Stats",

@@ -20,9 +20,9 @@ from ferry._key import Prot
 from ferry._library import WOULD_BLOCK, Handle, ask_text, check, library, listed, signed, text, unsigned
 from ferry._lifetime import Lifetime, spare_at_exit
 from ferry._peer import Notification, Peer
+from ferry._pending import Pending, blocking
 from ferry._receiver import Receiver
 from ferry._region import OnGPU, Region, RegionOptions, mapped, options_struct
-from ferry._pending import Pending, blocking
 from ferry._storage import Bucket
 
 if TYPE_CHECKING:

@@ -21,7 +21,10 @@ class List:
 
     def __init__(self, spans: Iterable[Span]) -> None:
         numbers: dict[Key, int] = {}
-        rows = [(-1 if s.key is None else numbers.setdefault(s.key, len(numbers)), s.offset, s.length, s.stride, s.count) for s in spans]
+        rows = [
+            (-1 if s.key is None else numbers.setdefault(s.key, len(numbers)), s.offset, s.length, s.stride, s.count)
+            for s in spans
+        ]
         self._build(list(numbers), rows or np.empty((0, 5)))
 
     @classmethod

@@ -14,8 +14,8 @@ from ferry._errors import Error, InvalidError
 from ferry._key import Key, form_of
 from ferry._library import Table, ask_text, error, library, signed, text, unsigned
 from ferry._list import List, Side
-from ferry._receiver import Receiver
 from ferry._pending import Pending, blocking
+from ferry._receiver import Receiver
 from ferry._routes import Cost, Query, Rail, Reachability, costs_at, rails_of, routes_in
 from ferry._transfer import Transfer
 

@@ -60,7 +60,9 @@ class Receiver(abc.ABC):
         """Starts `recv`, and doesn't wait."""
         memory = host_buffer_of(buffer, writable=True)
         pending, pattern = _Receive(self, memory), (unsigned(tag, "tag"), unsigned(mask, "mask"))
-        return pending._start(library().ferry_recv, self._handle, *pattern, memory.address, memory.size, ctypes.byref(pending.info))
+        return pending._start(
+            library().ferry_recv, self._handle, *pattern, memory.address, memory.size, ctypes.byref(pending.info)
+        )
 
     @blocking
     def recv(self, tag: int, buffer: Any, *, mask: int = EXACT, timeout: float | None = None) -> RecvInfo:

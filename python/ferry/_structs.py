@@ -34,7 +34,13 @@ class StoreOptions(Structure):
 
 
 class Blocks(Structure):
-    _fields_ = (("list", c_uint64), ("index_size", c_size_t), ("index", c_void_p), ("count", c_size_t), ("reserved", c_uint64 * 2))
+    _fields_ = (
+        ("list", c_uint64),
+        ("index_size", c_size_t),
+        ("index", c_void_p),
+        ("count", c_size_t),
+        ("reserved", c_uint64 * 2),
+    )
 
 
 class Request(Structure):

@@ -13,7 +13,9 @@ import ferry
 import ferry.nixl
 
 DOCUMENTED = [("ferry", ferry), *api_python.exported(ferry), *api_python.exported(ferry.nixl)]
-EXAMPLES = {path: value.__doc__ for path, value in DOCUMENTED if ">>>" in (value.__doc__ or "") and (path == "ferry" or callable(value))}
+EXAMPLES = {
+    path: value.__doc__ for path, value in DOCUMENTED if ">>>" in (value.__doc__ or "") and (path == "ferry" or callable(value))
+}
 
 
 @pytest.mark.parametrize("path", EXAMPLES)

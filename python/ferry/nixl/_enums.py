@@ -1,13 +1,13 @@
 """NIXL's constants."""
 
-from enum import IntEnum
+from enum import IntEnum as _IntEnum  # `import *` leaves it out
 
 DEFAULT_COMM_PORT = 8888
 NIXL_INIT_AGENT = ""
 HAVE_UCX_GPU_DEVICE_API = False
 
 
-class nixl_mem_t(IntEnum):
+class nixl_mem_t(_IntEnum):
     """The kinds of memory."""
 
     DRAM_SEG = 0
@@ -17,20 +17,20 @@ class nixl_mem_t(IntEnum):
     FILE_SEG = 4
 
 
-class nixl_xfer_op_t(IntEnum):
+class nixl_xfer_op_t(_IntEnum):
     """The directions of a transfer."""
 
     NIXL_READ = 0
     NIXL_WRITE = 1
 
 
-class nixl_cost_t(IntEnum):
+class nixl_cost_t(_IntEnum):
     """How an estimate was made."""
 
     NIXL_COST_ANALYTICAL_BACKEND = 0
 
 
-class nixl_thread_sync_t(IntEnum):
+class nixl_thread_sync_t(_IntEnum):
     """An agent is safe for any number of threads, whichever is chosen."""
 
     NIXL_THREAD_SYNC_NONE = 0
@@ -39,7 +39,7 @@ class nixl_thread_sync_t(IntEnum):
     NIXL_THREAD_SYNC_DEFAULT = 0
 
 
-class nixl_status_t(IntEnum):
+class nixl_status_t(_IntEnum):
     """The outcomes of a call or a run."""
 
     NIXL_IN_PROG = 1

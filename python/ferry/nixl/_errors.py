@@ -4,82 +4,82 @@ from ferry import _library
 
 
 class _NixlError(Exception):
-    status = ""
+    _status = ""
 
     def __str__(self) -> str:
-        return f"NIXL_ERR_{self.status}: {super().__str__()}"
+        return f"NIXL_ERR_{self._status}: {super().__str__()}"
 
 
 class nixlNotPostedError(_NixlError):
     """A transfer that has never been started."""
 
-    status = "NOT_POSTED"
+    _status = "NOT_POSTED"
 
 
 class nixlInvalidParamError(_NixlError):
     """A malformed argument, or a released handle."""
 
-    status = "INVALID_PARAM"
+    _status = "INVALID_PARAM"
 
 
 class nixlBackendError(_NixlError):
     """A failure of a route, a file or a server."""
 
-    status = "BACKEND"
+    _status = "BACKEND"
 
 
 class nixlNotFoundError(_NixlError):
     """An unknown agent or back end, or memory that is not registered."""
 
-    status = "NOT_FOUND"
+    _status = "NOT_FOUND"
 
 
 class nixlMismatchError(_NixlError):
     """Metadata or descriptors that are damaged, or not ferry's."""
 
-    status = "MISMATCH"
+    _status = "MISMATCH"
 
 
 class nixlNotAllowedError(_NixlError):
     """NIXL has it, and ferry never raises it."""
 
-    status = "NOT_ALLOWED"
+    _status = "NOT_ALLOWED"
 
 
 class nixlRepostActiveError(_NixlError):
     """A transfer that is already running."""
 
-    status = "REPOST_ACTIVE"
+    _status = "REPOST_ACTIVE"
 
 
 class nixlUnknownError(_NixlError):
     """A status that has no other exception."""
 
-    status = "UNKNOWN"
+    _status = "UNKNOWN"
 
 
 class nixlNotSupportedError(_NixlError):
     """A call that ferry or the back end lacks."""
 
-    status = "NOT_SUPPORTED"
+    _status = "NOT_SUPPORTED"
 
 
 class nixlRemoteDisconnectError(_NixlError):
     """A peer that has been lost."""
 
-    status = "REMOTE_DISCONNECT"
+    _status = "REMOTE_DISCONNECT"
 
 
 class nixlCancelledError(_NixlError):
     """A run that was cancelled."""
 
-    status = "CANCELED"
+    _status = "CANCELED"
 
 
 class nixlNoTelemetryError(_NixlError):
     """Telemetry that was asked for, and is turned off."""
 
-    status = "NO_TELEMETRY"
+    _status = "NO_TELEMETRY"
 
 
 _BY_STATUS: dict[int, type[_NixlError]] = {
