@@ -32,7 +32,7 @@ done`
 const askFish = `
 ferry completion fish | source
 for typed in $argv
-	complete --do-complete $typed | string replace --regex '\t.*' '' | string join ' '
+	echo (complete --do-complete $typed | string replace --regex '\t.*' '')
 end`
 
 func TestShellsComplete(t *testing.T) {
