@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/ferry/ferry/internal/testkit"
 )
@@ -33,6 +34,14 @@ func Sink() {}
 `
 
 func TestOnlyAdditionsCanBeRecorded(t *testing.T) {
+	recorded := t.TempDir()
+	testkit.Must(t, os.CopyFS(recorded, fstest.MapFS{
+		"go.mod":                {Data: []byte("module example.com/boat\n")},
+		"internal/hull/hull.go": {Data: []byte("package hull\ntype Hull int\n")},
+		"boat.go":               {Data: []byte(library)},
+	}))
+	testkit.Must(t, check(recorded, true))
+
 	for name, c := range map[string]struct {
 		old, new, says string
 		recordable     bool
@@ -53,16 +62,9 @@ func TestOnlyAdditionsCanBeRecorded(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			root := t.TempDir()
-			write := func(name, text string) {
-				testkit.Must(t, os.MkdirAll(filepath.Dir(filepath.Join(root, name)), 0o777))
-				testkit.Must(t, os.WriteFile(filepath.Join(root, name), []byte(text), 0o666))
-			}
-			write("go.mod", "module example.com/boat\n")
-			write("internal/hull/hull.go", "package hull\ntype Hull int\n")
-			write("boat.go", library)
-			testkit.Must(t, check(root, true))
-
-			write("boat.go", strings.Replace(library, c.old, c.new, 1))
+			testkit.Must(t, os.CopyFS(root, os.DirFS(recorded)))
+			changed := strings.Replace(library, c.old, c.new, 1)
+			testkit.Must(t, os.WriteFile(filepath.Join(root, "boat.go"), []byte(changed), 0o666))
 			if err := check(root, false); (err == nil) != (c.says == "") || err != nil && !strings.Contains(err.Error(), c.says) {
 				t.Errorf("got %v, want %q", err, c.says)
 			}
