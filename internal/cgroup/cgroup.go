@@ -2,10 +2,11 @@
 package cgroup
 
 import (
-	"os"
 	"path"
 	"strconv"
 	"strings"
+
+	"github.com/ferry/ferry/internal/sys"
 )
 
 // files are those of one version, whose memory.stat has the prefix before the counts of a whole subtree.
@@ -24,7 +25,7 @@ type Group struct {
 
 // Groups lists those that may limit the process's memory. Some may have no folder in a container.
 func Groups(procfs, sysfs string) (groups []Group) {
-	for line := range strings.Lines(read(procfs, "self/cgroup")) {
+	for line := range strings.Lines(sys.Attribute(procfs, "self/cgroup")) {
 		_, rest, _ := strings.Cut(strings.TrimSpace(line), ":")
 		controller, group, _ := strings.Cut(rest, ":")
 		files, counts := byController[controller]
@@ -40,12 +41,12 @@ func (g Group) LimitFile() string { return path.Join(g.folder, g.files.limit) }
 
 // Room is how much more the group can take before the kernel kills in it. Cached files would be dropped first.
 func (g Group) Room() (bytes int64, limited bool) {
-	limit, err := strconv.ParseInt(read(g.LimitFile()), 10, 64)
+	limit, err := strconv.ParseInt(sys.Attribute(g.LimitFile()), 10, 64)
 	if err != nil || limit >= 1<<62 { // which is how version 1 says that there is none
 		return 0, false
 	}
-	used, _ := strconv.ParseInt(read(g.folder, g.files.usage), 10, 64)
-	for line := range strings.Lines(read(g.folder, "memory.stat")) {
+	used, _ := strconv.ParseInt(sys.Attribute(g.folder, g.files.usage), 10, 64)
+	for line := range strings.Lines(sys.Attribute(g.folder, "memory.stat")) {
 		name, count, _ := strings.Cut(strings.TrimSpace(line), " ")
 		if name == g.files.prefix+"active_file" || name == g.files.prefix+"inactive_file" || name == "slab_reclaimable" {
 			reclaimable, _ := strconv.ParseInt(count, 10, 64)
@@ -53,9 +54,4 @@ func (g Group) Room() (bytes int64, limited bool) {
 		}
 	}
 	return max(limit-max(used, 0), 0), true
-}
-
-func read(parts ...string) string {
-	text, _ := os.ReadFile(path.Join(parts...)) // any file may be missing or hidden
-	return strings.TrimSpace(string(text))
 }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ferry/ferry/internal/sys"
 	"github.com/ferry/ferry/internal/topo"
 	"github.com/ferry/ferry/internal/transport/rc"
 )
@@ -73,8 +74,8 @@ func (s *survey) listNodes() {
 	for _, number := range s.machine.Nodes() {
 		node := Node{Number: int(number) - 1}
 		folder := filepath.Join(s.Sysfs, "devices/system/node", fmt.Sprint("node", node.Number))
-		node.Cores = read(folder, "cpulist")
-		node.Bytes = amountOf(after(fmt.Sprintf("Node %d MemTotal:", node.Number), read(folder, "meminfo"))).times(1 << 10)
+		node.Cores = sys.Attribute(folder, "cpulist")
+		node.Bytes = amountOf(after(fmt.Sprintf("Node %d MemTotal:", node.Number), sys.Attribute(folder, "meminfo"))).times(1 << 10)
 		s.Nodes = append(s.Nodes, node)
 	}
 }
@@ -85,7 +86,7 @@ func (s *survey) listGPUs() {
 		if slices.ContainsFunc(s.GPUs, func(known GPU) bool { return known.BusID == g.BusID && g.Number == nil }) {
 			return
 		}
-		first, _, _ := strings.Cut(read(s.Procfs, "driver/nvidia/gpus", g.BusID, "information"), "\n")
+		first, _, _ := strings.Cut(sys.Attribute(s.Procfs, "driver/nvidia/gpus", g.BusID, "information"), "\n")
 		g.Model, g.Located = strings.TrimSpace(strings.TrimPrefix(first, "Model:")), at(s.machine.OfPCI(g.BusID))
 		s.GPUs = append(s.GPUs, g)
 	}
@@ -95,7 +96,7 @@ func (s *survey) listGPUs() {
 	const nvidia, displayControllers = "0x10de", "0x03"
 	pci := filepath.Join(s.Sysfs, "bus/pci/devices")
 	for _, id := range names(pci) {
-		if read(pci, id, "vendor") == nvidia && strings.HasPrefix(read(pci, id, "class"), displayControllers) {
+		if sys.Attribute(pci, id, "vendor") == nvidia && strings.HasPrefix(sys.Attribute(pci, id, "class"), displayControllers) {
 			add(GPU{BusID: id, Use: unless(cmp.Or(s.WhyNoCUDA, "CUDA_VISIBLE_DEVICES or the container hides it"))})
 		}
 	}
@@ -123,9 +124,9 @@ func (s *survey) listPorts() {
 		}
 		for _, number := range numbers {
 			folder := filepath.Join(class, p.Device, "ports", number)
-			gigabits, _ := strconv.ParseFloat(word(read(folder, "rate"), 0), 64)
+			gigabits, _ := strconv.ParseFloat(word(sys.Attribute(folder, "rate"), 0), 64)
 			port := Port{
-				Name: p.Device + ":" + number, Link: read(folder, "link_layer"), Megabits: int(gigabits * 1000),
+				Name: p.Device + ":" + number, Link: sys.Attribute(folder, "link_layer"), Megabits: int(gigabits * 1000),
 				Located: at(s.machine.OfRDMA(p.Device)), Use: unless(p.WhyNot), leftOut: p.LeftOut,
 			}
 			for _, address := range p.Addresses {

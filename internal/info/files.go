@@ -6,13 +6,7 @@ import (
 	"strings"
 )
 
-// What these functions can't read is empty, since any file may be missing or hidden in a container.
-
-func read(path ...string) string {
-	text, _ := os.ReadFile(filepath.Join(path...))
-	return strings.TrimSpace(string(text))
-}
-
+// names is empty on any error, since a container may lack or hide any folder.
 func names(folder ...string) (all []string) {
 	entries, _ := os.ReadDir(filepath.Join(folder...))
 	for _, entry := range entries {

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/ferry/ferry/internal/cgroup"
+	"github.com/ferry/ferry/internal/sys"
 )
 
 // Limits are those of this process on Linux.
@@ -35,7 +36,7 @@ const (
 )
 
 func (s *survey) readLimits() {
-	proc := func(name string) string { return read(s.Procfs, name) }
+	proc := func(name string) string { return sys.Attribute(s.Procfs, name) }
 	rlimits, status, memory := proc("self/limits"), proc("self/status"), proc("meminfo")
 	seccomp := map[string]string{"0": "off", "1": "strict", "2": "filter"}[after("Seccomp:", status)]
 	s.Limits = &Limits{
@@ -48,7 +49,7 @@ func (s *survey) readLimits() {
 		PtraceScope:          amountOf(proc("sys/kernel/yama/ptrace_scope")),
 		Seccomp:              cmp.Or(seccomp, "unknown"),
 		Capabilities:         capabilities(after("CapEff:", status), proc("self/uid_map")),
-		TransparentHugePages: cmp.Or(selected(read(s.Sysfs, "kernel/mm/transparent_hugepage/enabled")), "unknown"),
+		TransparentHugePages: cmp.Or(selected(sys.Attribute(s.Sysfs, "kernel/mm/transparent_hugepage/enabled")), "unknown"),
 		SharedHugePages:      s.Memfd == nil && s.HugePages == nil,
 		HugetlbFreeBytes:     amountOf(after("HugePages_Free:", memory)).times(max(amountOf(after("Hugepagesize:", memory)), 0) << 10),
 		IOUring:              s.IOUring == nil,
@@ -77,7 +78,7 @@ func capabilities(mask, userMap string) (held []string) {
 func (s *survey) cgroupBytes() Amount {
 	lowest := unknown
 	for _, group := range cgroup.Groups(s.Procfs, s.Sysfs) {
-		if limit := amountOf(read(group.LimitFile())); lowest == unknown || limit.below(lowest) {
+		if limit := amountOf(sys.Attribute(group.LimitFile())); lowest == unknown || limit.below(lowest) {
 			lowest = limit
 		}
 	}

@@ -54,7 +54,7 @@ func ThisSystem(cfg ferry.Config) (s *System, err error) {
 	s.Encrypts = cfg.Encrypt || cfg.TLS != nil
 	if sys.Linux {
 		s.Procfs = "/proc"
-		s.Kind = strings.TrimSpace(s.Kind + " " + read(s.Procfs, "sys/kernel/osrelease"))
+		s.Kind = strings.TrimSpace(s.Kind + " " + sys.Attribute(s.Procfs, "sys/kernel/osrelease"))
 	}
 	s.Links, s.Trials = links(), try(s.Sysfs)
 	for _, driver := range cfg.Drivers {

@@ -23,7 +23,6 @@ const (
 	NotFound         Status = -4
 	Mismatch         Status = -5
 	RepostActive     Status = -7
-	NotSupported     Status = -9
 	RemoteDisconnect Status = -10
 	Cancelled        Status = -11
 )

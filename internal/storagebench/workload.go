@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 
 	"github.com/ferry/ferry/internal/benchkit"
+	"github.com/ferry/ferry/internal/sys"
 )
 
 const (
@@ -30,6 +31,14 @@ type Workload struct {
 	NoIOUring bool `json:"no_io_uring"`
 	Durable   bool `json:"durable"`
 	Scattered bool `json:"scattered"`
+}
+
+// mostMemory leaves half of the RAM to the page cache and everything else.
+func mostMemory() int64 {
+	if !sys.Linux {
+		return 64 << 30
+	}
+	return int64(sys.TotalRAM() / 2)
 }
 
 // Fitted returns the workload with a size of whole blocks, or says why it can't run.

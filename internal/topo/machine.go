@@ -2,10 +2,10 @@ package topo
 
 import (
 	"math"
-	"os"
 	"path/filepath"
-	"strings"
 	"sync"
+
+	"github.com/ferry/ferry/internal/sys"
 )
 
 // Machine finds places in a host's sysfs, which it reads only when asked. What it can't read is unknown.
@@ -44,8 +44,4 @@ func (m *Machine) path(parts ...string) string {
 	return filepath.Join(m.root, filepath.Join(parts...))
 }
 
-// read returns an attribute, or nothing.
-func (m *Machine) read(parts ...string) string {
-	text, _ := os.ReadFile(m.path(parts...))
-	return strings.TrimSpace(string(text))
-}
+func (m *Machine) read(parts ...string) string { return sys.Attribute(m.path(parts...)) }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ferry/ferry/internal/commas"
 	"github.com/ferry/ferry/internal/fault"
 	"github.com/ferry/ferry/internal/native"
 	"github.com/ferry/ferry/internal/verbs"
@@ -58,7 +59,7 @@ func (o Options) parse() (choice, error) {
 
 func (c *choice) parseDevices() error {
 	list := &c.wanted
-	for _, typed := range strings.Fields(strings.ReplaceAll(strings.Join(c.Devices, " "), ",", " ")) {
+	for _, typed := range commas.Split(c.Devices...) {
 		name, excluded := strings.CutPrefix(strings.ToLower(typed), "^")
 		if excluded {
 			list = &c.unwanted
