@@ -3,30 +3,6 @@
 // Nothing here locks.
 package match
 
-// Pattern is what a receive accepts. Source 0 is any.
-type Pattern struct{ Source, Tag, Mask uint64 }
-
-// Matches says whether the pattern accepts a message.
-func (p Pattern) Matches(source, tag uint64) bool {
-	return (p.Tag^tag)&p.Mask == 0 && (p.Source == 0 || p.Source == source)
-}
-
-// A class is the patterns that look at the same bits.
-type class struct {
-	mask     uint64
-	bySource bool
-}
-
-func (p Pattern) class() class { return class{p.Mask, p.Source != 0} }
-
-// key is equal for a pattern of the class and the messages that it accepts.
-func (c class) key(source, tag uint64) Pattern {
-	if !c.bySource {
-		source = 0
-	}
-	return Pattern{source, tag & c.mask, c.mask}
-}
-
 // glance is how many entries a search looks at before it wants an index.
 const glance = 8
 
@@ -41,64 +17,6 @@ type Entry[T any] struct {
 
 // Queued says whether the entry is in a queue.
 func (e *Entry[T]) Queued() bool { return e.place.entry != nil }
-
-// node puts an entry in a chain. sibling leads to the entry's nodes in the index.
-type node[T any] struct {
-	prev, next, sibling *node[T]
-	entry               *Entry[T]
-}
-
-// chain is sorted by order. near is close to where the last entry returned, as the next likely will.
-type chain[T any] struct{ first, last, near *node[T] }
-
-// successor returns the node before which a returning entry belongs, which is older than the last.
-func (c *chain[T]) successor(order uint64) *node[T] {
-	n := c.near
-	if n == nil || order < c.first.entry.order {
-		n = c.first
-	}
-	for n.prev != nil && n.prev.entry.order > order {
-		n = n.prev
-	}
-	for n.entry.order < order {
-		n = n.next
-	}
-	return n
-}
-
-func (c *chain[T]) insert(n *node[T]) {
-	n.prev, n.next = c.last, nil
-	if c.last != nil && c.last.entry.order > n.entry.order {
-		n.next = c.successor(n.entry.order)
-		n.prev, c.near = n.next.prev, n
-	}
-	if n.prev != nil {
-		n.prev.next = n
-	} else {
-		c.first = n
-	}
-	if n.next != nil {
-		n.next.prev = n
-	} else {
-		c.last = n
-	}
-}
-
-func (c *chain[T]) remove(n *node[T]) {
-	if c.near == n {
-		c.near = n.next
-	}
-	if n.prev != nil {
-		n.prev.next = n.next
-	} else {
-		c.first = n.next
-	}
-	if n.next != nil {
-		n.next.prev = n.prev
-	} else {
-		c.last = n.prev
-	}
-}
 
 // queue is what the two kinds have in common.
 type queue[T any] struct {
