@@ -40,22 +40,28 @@ func TestAKilledPeerIsLostAndOthersDontNotice(t *testing.T) {
 	}, longTimeout)
 }
 
+// leaksNothingToALostPeer counts around a second peer, since the first makes the agent start what all peers share.
+func (r *rig) leaksNothingToALostPeer(use func(*rig)) {
+	useAndKill := func(r *rig) {
+		use(r)
+		r.far.kill()
+		awaitLoss.fails(r.near, nothing{}, ferry.ErrPeerLost)
+	}
+	useAndKill(r)
+	second := spawn(r.T).start(r.config)
+	before := testkit.Held()
+	useAndKill(r.with(second))
+	must(r, before.Settle())
+}
+
 func TestALostPeerFreesEverythingWithoutClose(t *testing.T) {
 	onRoutes(t, peerRoutes, func(r *rig) {
 		mine := r.reversed().remote(4 * mib)
-		useAndKill := func(r *rig) {
+		r.leaksNothingToALostPeer(func(r *rig) {
 			theirs := r.remote(4 * mib)
 			r.run(between(ferry.Read, mine, theirs))
 			r.reversed().run(between(ferry.Read, theirs, mine))
-			r.far.kill()
-			awaitLoss.fails(r.near, nothing{}, ferry.ErrPeerLost)
-		}
-		// The first peer makes the agent start what all peers share.
-		useAndKill(r)
-		second := spawn(r.T).start(r.config)
-		before := testkit.Held()
-		useAndKill(r.with(second))
-		must(r, before.Settle())
+		})
 	})
 }
 

@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/ferry/ferry"
-	"github.com/ferry/ferry/internal/testkit"
 )
 
 // bystander connects one more child to the near party, whose commands keep their peer.
@@ -129,20 +128,12 @@ func TestALostPeerFreesWhatItsMessagesNeeded(t *testing.T) {
 	onRoutes(t, peerRoutes, func(r *rig) {
 		r.near.serve()
 		counter := r.reversed().words(8)
-		useAndKill := func(r *rig) {
+		r.leaksNothingToALostPeer(func(r *rig) {
 			clearWord.on(r.near, counter.Number)
 			converse.on(r.far, conversation{Rounds: 2, Small: r.letter(0, 8), Large: r.letter(0, large), Counter: counter.Key})
 			dialStream.on(r.far, echoName)
 			r.far.queue(r.letter(1, large))
-			r.far.kill()
-			awaitLoss.fails(r.near, nothing{}, ferry.ErrPeerLost)
-		}
-		// The first peer makes the agent start what all peers share.
-		useAndKill(r)
-		second := spawn(r.T).start(r.config)
-		before := testkit.Held()
-		useAndKill(r.with(second))
-		must(r, before.Settle())
+		})
 	})
 }
 
