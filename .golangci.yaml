@@ -50,6 +50,10 @@ linters:
     rules:
       - linters: [revive]
         path: (^|/)(bench|cmd|examples|internal)/|_test\.go$
+      # Of private types, only the receiver gives its methods to exported ones.
+      - linters: [revive]
+        text: exported method [a-z]
+        path-except: ^receive\.go$
       - linters: [errcheck]
         text: 'Error return value of `.*(Close|Fprint(f|ln)?)` is not checked'
 
