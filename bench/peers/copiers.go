@@ -26,10 +26,10 @@ type copier func(ctx context.Context, s contest.Setting, to string) error
 // Neither rival keeps owners or times, since ferry doesn't.
 var (
 	rsyncTunings = []contest.Setting{
-		contest.Defaults, "--whole-file --inplace", "--whole-file --inplace --checksum-choice=none",
+		"--whole-file --inplace", "--whole-file --inplace --checksum-choice=none",
 		"--whole-file --inplace --checksum-choice=none --preallocate",
 	}
-	tarTunings = []contest.Setting{contest.Defaults, "--blocking-factor=128", "--blocking-factor=512", "--blocking-factor=2048"}
+	tarTunings = []contest.Setting{"--blocking-factor=128", "--blocking-factor=512", "--blocking-factor=2048"}
 )
 
 func (b *bench) serveFerry(ctx context.Context, from string) (*process, copier, error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"slices"
 	"time"
 
 	"github.com/ferry/ferry/bench/internal/contest"
@@ -44,14 +45,15 @@ func (b *bench) enter(w work, program string, s contest.Setting, take turn) *con
 	return c
 }
 
-// heat enters a program with each setting, and returns the fastest few.
-func (b *bench) heat(ctx context.Context, w work, program string, count int, settings []contest.Setting, take turn) ([]*contest.Contender, error) {
+// heat enters a program with each setting, and returns the fastest.
+func (b *bench) heat(ctx context.Context, w work, program string, settings []contest.Setting, take turn) (*contest.Contender, contest.Setting, error) {
 	var all []*contest.Contender
 	for _, s := range settings {
 		all = append(all, b.enter(w, program, s, take))
 	}
-	if len(all) <= count {
-		return all, nil
+	best, err := contest.Plain.Heat(ctx, 1, all)
+	if err != nil {
+		return nil, "", err
 	}
-	return contest.Plain.Heat(ctx, count, all)
+	return best[0], settings[slices.Index(all, best[0])], nil
 }

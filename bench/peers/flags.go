@@ -31,7 +31,7 @@ type bench struct {
 func parseFlags(args []string) (_ *bench, err error) {
 	b := &bench{
 		sections: sections, places: []place{oneHost, overTCP},
-		blocks: []benchkit.Size{256, 1 << 10, 4 << 10, 32 << 10, 128 << 10},
+		blocks: []benchkit.Size{256, 4 << 10, 32 << 10, 128 << 10},
 		sizes:  []benchkit.Size{8, 256, 4 << 10, 64 << 10, 1 << 20},
 	}
 	flags := flag.NewFlagSet("peers", flag.ContinueOnError)
@@ -45,7 +45,7 @@ func parseFlags(args []string) (_ *bench, err error) {
 		b.sizes, err = benchkit.ParseSizes(text)
 		return err
 	})
-	flags.IntVar(&b.repeats, "repeats", 5, "turns that the things compared take")
+	flags.IntVar(&b.repeats, "repeats", 3, "turns that the things compared take")
 	flags.IntVar(&b.rounds, "rounds", 3, "timed rounds in each turn at transfers")
 	flags.DurationVar(&b.time, "time", 200*time.Millisecond, "about how long each turn at latency lasts")
 	flags.StringVar(&b.model, "model", "", "a model's `folder` to pull (default: download "+modelName+")")

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log"
-	"slices"
 	"time"
 
 	"github.com/ferry/ferry"
@@ -33,7 +32,7 @@ var ucxIn = map[place]struct {
 type latencyResult struct {
 	size  benchkit.Size
 	ferry *ferrySide
-	// best may be defaults. multi is the best in UCX's thread-safe mode.
+	// best may be defaults. multi is the heat's winner in UCX's thread-safe mode.
 	defaults, best, multi *contest.Contender
 }
 
@@ -61,23 +60,20 @@ func (b *bench) measureLatency(ctx context.Context, p place, size benchkit.Size)
 	take := func(ctx context.Context, s contest.Setting) (float64, error) {
 		return test.Run(ctx, b.installed("ucx_perftest"), s)
 	}
-	multiSettings := []contest.Setting{threadSafe}
-	for _, s := range ucx.tunings {
-		multiSettings = append(multiSettings, s.With(threadSafe))
-	}
-	r := latencyResult{size: size, ferry: b.enterPingPong(w, p, size), defaults: b.enter(w, "UCX", contest.Defaults, take)}
-	tuned, err := b.heat(ctx, w, "UCX", 2, ucx.tunings, take)
+	tuned, setting, err := b.heat(ctx, w, "UCX", append([]contest.Setting{contest.Defaults}, ucx.tunings...), take)
 	if err != nil {
+		return latencyResult{}, err
+	}
+	r := latencyResult{size: size, ferry: b.enterPingPong(w, p, size), defaults: tuned, multi: b.enter(w, "UCX", setting.With(threadSafe), take)}
+	field := []*contest.Contender{tuned, r.ferry.Contender, r.multi}
+	if setting != contest.Defaults {
+		r.defaults = b.enter(w, "UCX", contest.Defaults, take)
+		field = append(field, r.defaults)
+	}
+	if err := contest.Plain.Rotate(ctx, b.repeats, field); err != nil {
 		return r, err
 	}
-	multi, err := b.heat(ctx, w, "UCX", 1, multiSettings, take)
-	if err != nil {
-		return r, err
-	}
-	if err := contest.Plain.Rotate(ctx, b.repeats, slices.Concat([]*contest.Contender{r.defaults, r.ferry.Contender}, tuned, multi)); err != nil {
-		return r, err
-	}
-	r.best, r.multi = contest.Fastest(append(tuned, r.defaults)...), multi[0]
+	r.best = contest.Fastest(r.defaults, tuned)
 	return r, nil
 }
 

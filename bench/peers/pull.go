@@ -9,7 +9,6 @@ import (
 	"log"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/ferry/ferry/bench/internal/contest"
@@ -83,7 +82,7 @@ func (b *bench) pullFolder(ctx context.Context, original string, r *pullResult) 
 	return b.holdPulls(ctx, r, from, ferryCopy, rsyncCopy)
 }
 
-func (b *bench) holdPulls(ctx context.Context, r *pullResult, from string, ferryCopy, rsyncCopy copier) error {
+func (b *bench) holdPulls(ctx context.Context, r *pullResult, from string, ferryCopy, rsyncCopy copier) (err error) {
 	w := work{"A pull of " + r.name, "GB/s"}
 	timed := func(c copier) turn {
 		return func(ctx context.Context, s contest.Setting) (float64, error) {
@@ -91,16 +90,13 @@ func (b *bench) holdPulls(ctx context.Context, r *pullResult, from string, ferry
 			return float64(r.bytes) / float64(elapsed), err
 		}
 	}
-	rsyncs, err := b.heat(ctx, w, "rsync", 1, rsyncTunings, timed(rsyncCopy))
-	if err != nil {
+	if r.rsync, _, err = b.heat(ctx, w, "rsync", rsyncTunings, timed(rsyncCopy)); err != nil {
 		return err
 	}
-	tars, err := b.heat(ctx, w, "tar", 1, tarTunings, timed(b.tarFrom(from)))
-	if err != nil {
+	if r.tar, _, err = b.heat(ctx, w, "tar", tarTunings, timed(b.tarFrom(from))); err != nil {
 		return err
 	}
-	r.rsync, r.tar = rsyncs[0], tars[0]
-	field := slices.Concat(rsyncs, tars)
+	field := []*contest.Contender{r.rsync, r.tar}
 	for _, p := range b.places {
 		r.ferry[p] = b.enter(w, "ferry", contest.Setting("--transports "+p), timed(ferryCopy))
 		field = append(field, r.ferry[p])

@@ -90,14 +90,11 @@ func transferWork(where string, block benchkit.Size) work {
 }
 
 func (b *bench) bestOf(ctx context.Context, l library, p place, block benchkit.Size) (*contest.Contender, error) {
-	best, err := b.heat(ctx, transferWork(p.title(), block), l.name, 1, l.tunings[p], func(ctx context.Context, s contest.Setting) (float64, error) {
+	best, _, err := b.heat(ctx, transferWork(p.title(), block), l.name, l.tunings[p], func(ctx context.Context, s contest.Setting) (float64, error) {
 		result, err := b.kvpull(ctx, l, p, block, s)
 		return result.GBs, err
 	})
-	if err != nil {
-		return nil, err
-	}
-	return best[0], nil
+	return best, err
 }
 
 func (b *bench) enterNIXLAPI(p place, block benchkit.Size) *ferrySide {
