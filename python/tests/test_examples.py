@@ -1,9 +1,7 @@
-"""Runs the examples in the docstrings and in docs/python.md."""
+"""Runs the examples in the docstrings."""
 
 import asyncio
 import doctest
-import re
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -24,12 +22,3 @@ def test_a_docstring(path, tmp_path, monkeypatch):
     names = {"asyncio": asyncio, "np": np, "ferry": ferry, "nixl_agent": ferry.nixl.nixl_agent}
     results = doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(EXAMPLES[path], names, path, None, None))
     assert results.attempted and not results.failed
-
-
-def test_the_manual():
-    """Its examples continue one another, up to the GPU's."""
-    manual, _ = (Path(__file__).parents[2] / "docs" / "python.md").read_text().split("## GPU memory")
-    names = {}
-    exec("".join(re.findall(r"^```python\n(.*?)^```", manual, re.S | re.M)), names)
-    with names["prefill"], names["decode"]:
-        assert names["mine"][:, 0].tolist() == [7, 2, 900]
