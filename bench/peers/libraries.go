@@ -27,6 +27,13 @@ const (
 	threadPool contest.Setting = "--param num_threads=2"
 	// Without it UCX rules out the transports that can't report a dead peer.
 	noErrorHandling contest.Setting = "--param ucx_error_handling_mode=none"
+	spin            contest.Setting = "--nap 0"
+
+	// Without its pool Mooncake connects for each block, and a longer batch may overflow its queue.
+	pooled contest.Setting = "MC_TCP_ENABLE_CONNECTION_POOL=1 MC_TCP_SLICE_SIZE=1048576 --batch 1024"
+	// That is its most connections, and its older protocol, which has no status frames.
+	leanLanes  contest.Setting = "MC_TCP_LANES_PER_PEER=16 MC_TCP_PROTO=1"
+	idleCaller contest.Setting = "--idle-caller"
 )
 
 var (
@@ -34,15 +41,14 @@ var (
 		name: "NIXL", api: "nixl._api", mostBlocks: 32 << 10,
 		confined: map[place]contest.Setting{oneHost: "UCX_NET_DEVICES=lo", overTCP: "UCX_NET_DEVICES=lo UCX_TLS=tcp"},
 		tunings: map[place][]contest.Setting{
-			oneHost: {contest.Defaults, threadPool.With(noErrorHandling)},
-			overTCP: {contest.Defaults, perftest.LargeSegments.With(threadPool)},
+			oneHost: {noErrorHandling.With(spin), threadPool.With(noErrorHandling)},
+			overTCP: {contest.Defaults, noErrorHandling.With(spin), perftest.LargeSegments.With(threadPool)},
 		},
 	}
 	// Mooncake's wheel has only TCP and RDMA, so TCP is its best way on one host too.
 	mooncake = library{
 		name: "Mooncake", api: "mooncake.engine", mostBlocks: 8 << 10,
-		confined: map[place]contest.Setting{overTCP: "MC_TCP_ENABLE_CONNECTION_POOL=1"},
-		tunings:  map[place][]contest.Setting{overTCP: {"--batch 1024"}},
+		tunings: map[place][]contest.Setting{overTCP: {pooled.With(idleCaller), leanLanes.With(pooled), leanLanes.With(pooled).With(idleCaller)}},
 	}
 	ferryNIXL = library{
 		name: "ferry.nixl", api: "ferry.nixl", mostBlocks: limits.Moved,
