@@ -6,6 +6,9 @@ import (
 	"github.com/zeebo/xxh3"
 )
 
+// LargePart is the size from which a part's memory starts at a page, so that it can go straight to a disk.
+const LargePart = 512 << 10
+
 // A Part is a range of a file, with the memory for it. An empty file has one empty part.
 type Part struct {
 	// File is an index into the manifest.

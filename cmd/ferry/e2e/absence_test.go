@@ -12,7 +12,7 @@ import (
 
 // endlessTree has a sparse file that no pull finishes before the test steps in.
 func endlessTree(t *testing.T) string {
-	source := tree(t, files{"large": ""})
+	source := tree(t, files{"large": noise(part)})
 	testkit.Must(t, os.Truncate(source+"/large", 16<<30))
 	return source
 }

@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/ferry/ferry/internal/folder"
 	"github.com/ferry/ferry/internal/testkit"
 )
 
@@ -31,6 +32,19 @@ func TestOddTreeOnEveryTransport(t *testing.T) {
 			sameTrees(t, source, destination)
 		})
 	}
+}
+
+// So many small files are written in a quicker way, and so many folders are listed by several walks.
+func TestADeepTreeOfSmallFilesKeepsItsModes(t *testing.T) {
+	source, destination := t.TempDir(), t.TempDir()
+	for i := range 200 {
+		name := strings.Repeat(fmt.Sprint("d", i%3, "/"), i%17) + fmt.Sprint("f", i)
+		put(t, source, files{name: noise(i * i), fmt.Sprint("hollow", i%5, "/"): ""})
+		testkit.Must(t, os.Chmod(source+"/"+name, []fs.FileMode{0o644, 0o777, 0o400, 0o662}[i%4]))
+	}
+	put(t, source, files{"d1/odd": noise(folder.LargePart + 4097), "d1/odder": noise(part + folder.LargePart + 1)})
+	pull(t, serve(t, source), destination).succeeds("202 files")
+	sameTrees(t, source, destination)
 }
 
 func TestEmptyFolder(t *testing.T) {

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"bytes"
 	"context"
 	"os"
 	"testing"
@@ -68,10 +69,17 @@ func (s *pausingServer) pullUntilPaused(destination string) *process {
 	return reader
 }
 
+// awaitFirstPart looks for noise in each of its pages, since the file gets its size first.
 func awaitFirstPart(t *testing.T, destination string) {
 	eventually(t, "the first part", func() bool {
-		info, err := os.Stat(destination + "/" + partial + "/large")
-		return err == nil && info.Size() >= part
+		f, err := os.Open(destination + "/" + partial + "/large")
+		if err != nil {
+			return false
+		}
+		defer f.Close()
+		staged := make([]byte, part)
+		_, err = f.ReadAt(staged, 0)
+		return err == nil && !bytes.Contains(staged, make([]byte, 512))
 	})
 }
 

@@ -8,7 +8,7 @@ import (
 )
 
 // A batcher deals out the manifest's files in order: small ones whole and many at a time, large
-// ones in parts that fill a slot.
+// ones in parts that start a slot.
 type batcher struct {
 	manifest folder.Manifest
 
@@ -28,7 +28,7 @@ func (b *batcher) next(parts []folder.Part, memory []byte) []folder.Part {
 			continue
 		}
 		length := min(entry.Size-b.offset, protocol.SlotSize)
-		if length > int64(len(memory)) {
+		if length > int64(len(memory)) || length >= folder.LargePart && len(parts) > 0 {
 			break
 		}
 		parts = append(parts, folder.Part{File: b.file, Offset: b.offset, Data: memory[:length]})

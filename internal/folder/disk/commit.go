@@ -11,6 +11,9 @@ import (
 // Commit implements [folder.Destination]. The data reaches the disk before any name does, so that
 // no crash leaves a wrong file in place.
 func (d *Destination) Commit(ctx context.Context) error {
+	if err := d.stageFolders(ctx, len(d.manifest)); err != nil {
+		return err
+	}
 	if err := d.syncer.barrier(); err != nil {
 		return describe("sync", d.path, err)
 	}
@@ -56,17 +59,22 @@ func (d *Destination) moveIntoPlace() error {
 // settle gives the served modes to folders, and to files that were right already. It goes from the
 // inside out, since a folder's mode may shut its owner out.
 func (d *Destination) settle() error {
+	inRoot := cursor{root: d.root}
+	defer inRoot.close()
 	for i, entry := range slices.Backward(d.manifest) {
 		it := &d.items[i]
 		if i == 0 || entry.Kind == folder.Omitted || (entry.Kind == folder.File && it.staged) {
 			continue
 		}
-		err := d.syncer.after(d.root, entry.Path, func() error {
-			if it.placed && it.mode == entry.Mode {
-				return nil
-			}
-			return d.root.Chmod(entry.Path, entry.Mode)
-		})
+		parent, name, err := inRoot.at(&entry)
+		if err == nil {
+			err = d.syncer.after(parent, name, func() error {
+				if it.placed && it.mode == entry.Mode {
+					return nil
+				}
+				return parent.Chmod(name, entry.Mode)
+			})
+		}
 		if err != nil {
 			return describe("finish", entry.Path, err)
 		}

@@ -32,6 +32,10 @@ type Destination struct {
 	root, partial *os.Root
 	lock          io.Closer
 	syncer        *syncer
+
+	// staging guards stagedUpTo, the first entry that may be a folder yet to be made.
+	staging    sync.Mutex
+	stagedUpTo int
 }
 
 // An item is what the destination knows of an entry.
@@ -46,11 +50,12 @@ type item struct {
 	basis     *os.Root
 	basisSize int64
 
-	// mu guards the rest. It also keeps writers of one file from spinning on the kernel's lock.
+	// mu guards the rest. It also keeps cached writers of one file from spinning on the kernel's lock.
 	mu     sync.Mutex
 	staged bool // it exists in the partial folder
-	stored int64
-	kept   []keptRange
+	// stored counts the bytes accounted for, and room those that the staged file has been given.
+	stored, room int64
+	kept         []keptRange
 }
 
 // NewDestination touches nothing until Begin.
@@ -71,10 +76,7 @@ func (d *Destination) Begin(ctx context.Context, manifest folder.Manifest) error
 	if err := d.openPartial(); err != nil {
 		return describe("use", filepath.Join(d.path, partialName), err)
 	}
-	if err := d.adoptFolder(ctx, "."); err != nil {
-		return err
-	}
-	return d.stageFolders(ctx)
+	return d.adoptFolder(ctx, ".")
 }
 
 // checkNames refuses what is a plain name to the protocol but not here, such as `a\b` on Windows.

@@ -66,12 +66,14 @@ func (d *Destination) adopt(ctx context.Context, path string, info fs.FileInfo) 
 	return describe("discard the partial", path, d.partial.RemoveAll(path))
 }
 
-// stageFolders makes the new folders. They stay private and writable until they are in place.
-func (d *Destination) stageFolders(ctx context.Context) error {
+// stageFolders makes the new folders among that many entries. They stay private and writable until they are in place.
+func (d *Destination) stageFolders(ctx context.Context, entries int) error {
+	d.staging.Lock()
+	defer d.staging.Unlock()
 	inPartial := cursor{root: d.partial, create: true}
 	defer inPartial.close()
-	for i := range d.manifest {
-		entry, it := &d.manifest[i], &d.items[i]
+	for ; d.stagedUpTo < entries; d.stagedUpTo++ {
+		entry, it := &d.manifest[d.stagedUpTo], &d.items[d.stagedUpTo]
 		if entry.Kind != folder.Folder || it.placed || it.staged {
 			continue
 		}

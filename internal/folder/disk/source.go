@@ -58,18 +58,9 @@ var errChanged = errors.New("changed")
 
 // read looks at the version after the data, so that it also sees a write that came during the read.
 func (s *Source) read(entry *folder.Entry, part folder.Part) error {
-	f, err := os.OpenFile(s.locate(entry.Path), os.O_RDONLY|nonblocking, 0)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	_, readErr := f.ReadAt(part.Data, part.Offset)
-	info, err := f.Stat()
-	if err != nil {
-		return err
-	}
-	if versionOf(info) != entry.Version || errors.Is(readErr, io.EOF) {
+	version, err := readRange(s.locate(entry.Path), part.Data, part.Offset)
+	if version != "" && version != entry.Version || errors.Is(err, io.EOF) {
 		return errChanged
 	}
-	return readErr
+	return err
 }

@@ -13,9 +13,6 @@ import (
 	"github.com/ferry/ferry/internal/folder"
 )
 
-// eagerWriteback is the size from which a part is sent on to the disk at once.
-const eagerWriteback = 1 << 20
-
 // A keptRange is right in the file that is in place. It is copied to a staged file only if some
 // other range turns out to differ.
 type keptRange struct {
@@ -67,6 +64,9 @@ func (d *Destination) Recall(ctx context.Context, parts []folder.Part) error {
 
 // Store implements [folder.Destination].
 func (d *Destination) Store(ctx context.Context, parts []folder.Part) error {
+	if err := d.stageFolders(ctx, parts[len(parts)-1].File); err != nil {
+		return err
+	}
 	if err := d.eachPart(ctx, parts, func(b *batch, part *folder.Part) error { return b.store(ctx, part) }); err != nil {
 		return err
 	}
@@ -77,19 +77,27 @@ func (b *batch) store(ctx context.Context, part *folder.Part) error {
 	entry, it := &b.manifest[part.File], &b.items[part.File]
 	it.mu.Lock()
 	defer it.mu.Unlock()
-	it.stored += int64(len(part.Data))
-	whole := it.stored == entry.Size
 	if part.Held && it.basis == b.root {
 		it.kept = append(it.kept, keptRange{part.Offset, len(part.Data), part.Sum})
 	}
-	if part.Held && !whole {
+	if part.Held && it.stored+int64(len(part.Data)) < entry.Size {
+		it.stored += int64(len(part.Data))
 		return nil
 	}
 	if part.Held && !it.staged && it.reusable {
 		it.kept = nil
 		return nil
 	}
+	if !it.staged && !part.Held && !b.syncer.each && int64(len(part.Data)) == entry.Size && entry.Size < folder.LargePart {
+		it.staged = true
+		b.syncer.unsynced.Add(1)
+		return b.inPartial.createWhole(entry, part.Data)
+	}
+	return b.stage(ctx, entry, it, part)
+}
 
+// stage writes a part unless it is held, and finishes the file after its last.
+func (b *batch) stage(ctx context.Context, entry *folder.Entry, it *item, part *folder.Part) error {
 	flag := os.O_WRONLY
 	if !it.staged {
 		// O_EXCL catches two names that the file system takes for one, as "a" and "A" can be.
@@ -101,20 +109,12 @@ func (b *batch) store(ctx context.Context, part *folder.Part) error {
 	}
 	it.staged = true
 	if !part.Held {
-		err = write(f, part.Data, part.Offset)
+		err = b.writePart(f, it, part)
 	}
-	if err == nil && whole {
+	if it.stored += int64(len(part.Data)); err == nil && it.stored == entry.Size {
 		err = b.finish(ctx, f, entry, it)
 	}
 	return cmp.Or(err, f.Close())
-}
-
-func write(f *os.File, data []byte, offset int64) error {
-	_, err := f.WriteAt(data, offset)
-	if err == nil && len(data) >= eagerWriteback {
-		startWriteback(f, offset, int64(len(data)))
-	}
-	return err
 }
 
 // finish makes a staged file ready to be renamed, once all of its parts are accounted for.

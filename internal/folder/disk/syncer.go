@@ -16,7 +16,7 @@ const (
 )
 
 // backlog is how many files may gather before a sync begins beside the pull.
-const backlog = 2048
+const backlog = 512
 
 // A syncer makes a pull durable, either entry by entry or for the whole file system.
 type syncer struct {

@@ -15,3 +15,7 @@ const canSyncFileSystem = false
 func syncFileSystem(*os.File) error { return errors.ErrUnsupported }
 
 func startWriteback(*os.File, int64, int64) {}
+
+func preallocate(*os.File, int64, int64) {}
+
+func writeDirect(*os.File, []byte, int64) int { return 0 }

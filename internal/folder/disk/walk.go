@@ -15,41 +15,16 @@ import (
 	"github.com/ferry/ferry/internal/folder"
 )
 
-// clockTick is more than the step of the clock with which a kernel stamps files.
-const clockTick = 20 * time.Millisecond
-
-// List implements [folder.Source].
-func (s *Source) List(ctx context.Context) (folder.Manifest, error) {
-	top, err := os.Stat(s.top)
-	if err != nil {
-		return nil, describe("list", ".", err)
-	}
-	w := walk{source: s, ancestors: foldersAbove(s.top, top)}
-	if err := w.addFolder(ctx, ".", top); err != nil {
-		return nil, err
-	}
-	if w.manifest[0].Kind == folder.Omitted {
-		return nil, describe("list", ".", errors.New(w.manifest[0].Reason))
-	}
-	// A second write within one tick leaves a file's version as it was, so nothing is read until
-	// the tick of the latest write is over.
-	if w.justWritten {
-		time.Sleep(clockTick)
-	}
-	return w.manifest, nil
-}
-
+// A walk lists a folder and what is in it, but for its branches.
 type walk struct {
-	source      *Source
-	manifest    folder.Manifest
-	pathBytes   int
-	ancestors   []fs.FileInfo
-	justWritten bool
+	*listing
+	manifest  folder.Manifest
+	branches  []branch
+	ancestors []fs.FileInfo
 }
 
 func (w *walk) add(entry folder.Entry) error {
-	w.pathBytes += len(entry.Path) + len(entry.Reason)
-	if len(w.manifest) == folder.MaxEntries || w.pathBytes > folder.MaxPathBytes {
+	if w.entries.Add(1) > folder.MaxEntries || w.pathBytes.Add(int64(len(entry.Path)+len(entry.Reason))) > folder.MaxPathBytes {
 		return folder.ErrTooLarge
 	}
 	w.manifest = append(w.manifest, entry)
@@ -77,6 +52,8 @@ func (w *walk) visit(ctx context.Context, path string, info fs.FileInfo) error {
 		}
 	}
 	switch {
+	case info.IsDir() && w.branchOff(ctx, path, info):
+		return nil
 	case info.IsDir():
 		return w.addFolder(ctx, path, info)
 	case info.Mode().IsRegular():
@@ -95,7 +72,9 @@ func (w *walk) addFile(path string, info fs.FileInfo) error {
 		}
 		f.Close()
 	}
-	w.justWritten = w.justWritten || time.Since(info.ModTime()).Abs() < clockTick
+	if time.Since(info.ModTime()).Abs() < clockTick {
+		w.justWritten.Store(true)
+	}
 	return w.add(folder.Entry{
 		Path: path, Kind: folder.File, Mode: info.Mode().Perm(), Size: info.Size(), Version: versionOf(info),
 	})
