@@ -21,7 +21,7 @@ var ucxIn = map[place]struct {
 	tunings       []contest.Setting
 }{
 	oneHost: {250 * time.Nanosecond, 100 * time.Nanosecond, []contest.Setting{
-		perftest.PosixOnly, perftest.PosixOnly.With(perftest.OldProtocols), perftest.EagerRing,
+		perftest.PosixOnly.With(perftest.EarlyRendezvous), perftest.PosixOnly.With(perftest.OldProtocols), perftest.EagerRing,
 	}},
 	overTCP: {12 * time.Microsecond, 600 * time.Nanosecond, []contest.Setting{
 		perftest.OldProtocols, perftest.EagerSegments, perftest.EagerSegments.With(perftest.OldProtocols),

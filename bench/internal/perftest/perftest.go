@@ -25,6 +25,8 @@ const port = 13337
 const (
 	// PosixOnly leaves out cma, so a large message is copied straight out of the sender's mapped buffer.
 	PosixOnly contest.Setting = "UCX_TLS=posix"
+	// EarlyRendezvous has that begin at 16 KiB.
+	EarlyRendezvous contest.Setting = "UCX_RNDV_THRESH=16k"
 	// EagerRing sends every message through a ring, so both cores copy, and any memory will do.
 	EagerRing contest.Setting = "UCX_RNDV_THRESH=inf UCX_MM_SEG_SIZE=32k"
 	// OldProtocols have shorter paths for small messages.
