@@ -34,9 +34,11 @@ type letter struct {
 	Sync      bool
 }
 
-// letter returns a new letter that takes the rig's route if it is large.
+// letter returns a new letter that takes the rig's route if it is large. TCP sends one from Alloc
+// memory without a copy, so there letters with odd tags lie in that.
 func (r *rig) letter(tag uint64, size int) letter {
-	return letter{Tag: tag, Size: size, Seed: lastSeed.Add(1), Allocated: r.route == mapRoute && size > largestSmall}
+	allocated := r.route == mapRoute || r.route == tcpRoute && tag%2 == 1
+	return letter{Tag: tag, Size: size, Seed: lastSeed.Add(1), Allocated: allocated && size > largestSmall}
 }
 
 func (l letter) synchronous() letter {

@@ -148,11 +148,11 @@ func (f *fetch) mapped(ctx context.Context) (transport.Mover, error) {
 		return nil, err
 	}
 	f.target = targetOf(f.loan.Region, imported)
-	lease := imported.Lease()
-	if lease == nil || lease.Mapping() == nil {
+	mapping := imported.Mapping()
+	if mapping == nil {
 		return nil, nil
 	}
-	if mapping := lease.Mapping(); f.loan.Offset >= 0 && f.loan.Offset <= int64(len(mapping))-f.job.Bytes() {
+	if f.loan.Offset >= 0 && f.loan.Offset <= int64(len(mapping))-f.job.Bytes() {
 		return transport.Memory{mapping[f.loan.Offset:]}, nil
 	}
 	return nil, wire.Malformed("the message lies outside the region that its sender names")

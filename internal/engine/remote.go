@@ -32,6 +32,8 @@ type remote struct {
 	imports *grant.Imports
 	groups  groups
 	lastRun atomic.Uint64
+	// mappingOffer says that a region is being mapped for the sake of small messages.
+	mappingOffer atomic.Bool
 
 	// As the owner.
 	exports   *grant.Exports

@@ -33,12 +33,20 @@ type Import struct {
 // Lease returns the one-sided access to the region, or nil.
 func (i *Import) Lease() *shm.Lease { return i.lease.Load() }
 
+// Mapping returns the region's memory in this process, or nil. It is there while the import is held.
+func (i *Import) Mapping() []byte {
+	if lease := i.Lease(); lease != nil {
+		return lease.Mapping()
+	}
+	return nil
+}
+
 // Imports are the regions that one peer has granted.
 type Imports struct {
 	session *session.Session
 	leaser  leaser
 
-	// latest is what ResolveOne gave last. It may have been revoked since.
+	// latest is what KnownOne gave last. It may have been revoked since.
 	latest atomic.Pointer[Import]
 
 	mu       sync.RWMutex
@@ -94,22 +102,30 @@ func (m *Imports) Resolve(ctx context.Context, keys []wire.Key) ([]*Import, erro
 	return imports, m.leaser.lease(ctx, imports)
 }
 
-// ResolveOne is Resolve for one key. It allocates nothing if that is known.
-func (m *Imports) ResolveOne(ctx context.Context, key *wire.Key) (*Import, error) {
+// KnownOne returns a key's import, or nil if that takes asking.
+func (m *Imports) KnownOne(key *wire.Key) *Import {
 	if i := m.latest.Load(); i != nil && i.key == *key && !m.leaser.wants(i) {
-		return i, nil
+		return i
 	}
 	m.mu.RLock()
 	i := m.byKey[*key]
 	if m.mu.RUnlock(); i == nil || m.leaser.wants(i) {
-		imports, err := m.Resolve(ctx, []wire.Key{*key})
-		if err != nil {
-			return nil, err
-		}
-		i = imports[0]
+		return nil
 	}
 	m.latest.Store(i)
-	return i, nil
+	return i
+}
+
+// ResolveOne is Resolve for one key. It allocates nothing if that is known.
+func (m *Imports) ResolveOne(ctx context.Context, key *wire.Key) (*Import, error) {
+	if i := m.KnownOne(key); i != nil {
+		return i, nil
+	}
+	imports, err := m.Resolve(ctx, []wire.Key{*key})
+	if err != nil {
+		return nil, err
+	}
+	return imports[0], nil
 }
 
 // OpenOn has a GPU open the imports that are on the peer's GPUs. Their leases then say what came of it.

@@ -10,6 +10,7 @@ import (
 	"github.com/ferry/ferry/internal/progress"
 	"github.com/ferry/ferry/internal/transport"
 	"github.com/ferry/ferry/internal/transport/shm"
+	"github.com/ferry/ferry/internal/transport/tcp"
 	"github.com/ferry/ferry/internal/wire"
 )
 
@@ -40,6 +41,8 @@ type Services interface {
 	// pulled over the link instead, and Pulled counts that.
 	OneSided(loan wire.Loan) bool
 	Pulled(loan wire.Loan, size int)
+	// CopyOffered fills buf from a region of the peer's, if that is mapped. If not, it may be so the next time.
+	CopyOffered(region wire.Key, offset int64, buf []byte) bool
 	// Answer carries out the peer's chunk, and appends a READ's bytes to answer.
 	Answer(request, answer []byte) ([]byte, error)
 	// Notified takes a notification, and its place among the session's.
@@ -158,7 +161,10 @@ func (c *Channel) Attach(link transport.Link, stamps []atomic.Uint64) (watch fun
 	line := d.Add((*source)(c), link.PollCost())
 	c.line = line
 	c.out.mu.Lock()
-	c.out.stamps.words = stamps
+	c.out.stamps.words, c.out.rings = stamps, c.rings
+	if c.out.socket, _ = link.(*tcp.Link); c.out.socket != nil {
+		c.out.socket.SetPulls((*source)(c))
+	}
 	c.out.attach(link)
 	c.out.mu.Unlock()
 	d.Attend(c.line)
@@ -254,5 +260,5 @@ func (c *Channel) Close() {
 	c.link, c.line = nil, nil
 	c.out.mu.Lock()
 	defer c.out.mu.Unlock()
-	c.out.link, c.out.backlog, c.out.stamps = nil, nil, stamps{}
+	c.out.link, c.out.rings, c.out.socket, c.out.backlog, c.out.stamps = nil, nil, nil, nil, stamps{}
 }

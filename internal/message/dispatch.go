@@ -22,6 +22,9 @@ func (s *source) Poll() int {
 		if c.out.stalled.Load() && c.out.resume() {
 			return wire.LinkHeader
 		}
+		if c.rings != nil && c.rings.HasOffer() {
+			return c.takeOffer()
+		}
 		return 0
 	case c.ended != nil:
 		c.damaged = head.Kind() == wire.LinkDamaged

@@ -31,6 +31,7 @@ func (upstairs) Notified(uint64, []byte) error               { return nil }
 func (u upstairs) Fail(why error)                            { u.end(fault.New(fault.ErrPeerLost, "%w", why)) }
 func (upstairs) Locate([]byte) (wire.Key, int64, *hold.Set)  { return wire.Key{}, 0, nil }
 func (upstairs) OneSided(wire.Loan) bool                     { return false }
+func (upstairs) CopyOffered(wire.Key, int64, []byte) bool    { return false }
 func (upstairs) Pulled(wire.Loan, int)                       {}
 func (upstairs) Answer(_, answer []byte) ([]byte, error)     { return answer, nil }
 func (upstairs) Apply(wire.Key, wire.Atomic) (uint64, error) { return 0, nil }

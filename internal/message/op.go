@@ -52,8 +52,8 @@ func (o *Op) protect(buf []byte) {
 		return
 	}
 	if _, _, region := o.hub.self.peer.Locate(buf); region != nil {
-		o.holding = true
-		if err := region.Acquire(&o.held, o); err != nil {
+		err := region.Acquire(&o.held, o)
+		if o.holding = err == nil; err != nil {
 			o.Revoked(nil, err)
 		}
 	}

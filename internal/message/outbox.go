@@ -6,6 +6,8 @@ import (
 
 	"github.com/ferry/ferry/internal/latch"
 	"github.com/ferry/ferry/internal/transport"
+	"github.com/ferry/ferry/internal/transport/shm"
+	"github.com/ferry/ferry/internal/transport/tcp"
 	"github.com/ferry/ferry/internal/wire"
 )
 
@@ -30,6 +32,9 @@ type outbox struct {
 	frames          uint64
 
 	channel *Channel
+	// rings is the link again on one host, and socket over a network.
+	rings  *shm.Link
+	socket *tcp.Link
 	// asked says that a link is on its way.
 	asked   bool
 	ended   error
@@ -71,6 +76,16 @@ func (o *outbox) put(head wire.Head, word uint64, meta, data []byte) bool {
 	}
 	o.link.WantRoom()
 	return o.link.Put(head, word, meta, data)
+}
+
+// putLent is put for a piece that the socket need not copy. A full socket is watched anyway.
+func (o *outbox) putLent(head wire.Head, pull, ticket uint64, data []byte) bool {
+	if o.socket.PutLent(head, pull, ticket, data) {
+		o.frames++
+		return true
+	}
+	o.stalled.Store(true)
+	return !o.polled.Load() && o.socket.PutLent(head, pull, ticket, data)
 }
 
 // post sends a frame that never waits.

@@ -33,12 +33,24 @@ func (r *receive) endPull(failure error) {
 	r.conclude(cmp.Or(failure, r.aborted), nil)
 }
 
+// Pulling implements tcp.Pulls.
+func (s *source) Pulling() bool { return len(s.pulls) > 0 }
+
+// Landing implements tcp.Pulls.
+func (s *source) Landing(pull uint64) []byte {
+	if r := s.pulls[pull]; r != nil {
+		return r.buf[r.pulled:min(len(r.buf), r.parcel.info.Len)]
+	}
+	return nil
+}
+
+// piece may find the bytes in their place already, and then copies nothing.
 func (c *Channel) piece(pull uint64, data []byte) error {
 	r := c.pulls[pull]
 	if r == nil {
 		return nil
 	}
-	rest := r.buf[r.pulled:min(len(r.buf), r.parcel.info.Len)]
+	rest := (*source)(c).Landing(pull)
 	if len(data) > len(rest) {
 		return wire.Malformed("a piece runs past the end of its message")
 	}

@@ -54,11 +54,15 @@ func (h *Hub) takeNext(p Pattern, buf []byte) Info {
 		}
 		return Info{}
 	}
-	c.arrivals.messages.Add(int64(len(data)))
-	cost := len(data) + tagOverhead
-	c.tags.unpaid += cost // it is read at once, so it needs no room
-	c.repayTags(cost)
+	c.readAtOnce(len(data))
 	return Info{c, tag, len(data)}
+}
+
+// readAtOnce counts a small message that needed no room.
+func (c *Channel) readAtOnce(size int) {
+	c.arrivals.messages.Add(int64(size))
+	c.tags.unpaid += size + tagOverhead
+	c.repayTags(size + tagOverhead)
 }
 
 // search needs the lock, and never lets go of it. It returns the oldest message that a pattern accepts, or else

@@ -64,20 +64,27 @@ func (s *send) enclose(data []byte, settled bool) (inline int) {
 	return len(s.data)
 }
 
-// ringPart lets a ring's reader copy one part as its writer copies the next ones.
-const ringPart = 16 << 10
+// ringPart lets a ring's reader copy one part as its writer copies the next ones. socketPiece is worth a system call.
+const ringPart, socketPiece = 16 << 10, 256 << 10
 
 // emitPart is emit for data that takes several frames, of which limit bytes may leave now.
 func (s *send) emitPart(limit int) bool {
-	size, more := wire.MaxInline, uint32(0)
+	o, size, more := &s.channel.out, wire.MaxInline, uint32(0)
 	if !s.channel.peer.Remote {
 		size = ringPart
+	} else if s.frame == wire.Piece {
+		size = socketPiece
 	}
 	part := s.data[:min(len(s.data), limit)]
 	if len(part) > size {
 		part, more = part[:size], 1
 	}
-	if !s.channel.out.put(wire.NewHead(s.frame, more, len(part)), s.word, nil, part) {
+	// Memory from Alloc can't fault, and the hold keeps it mapped.
+	if head := wire.NewHead(s.frame, more, len(part)); s.whole != nil && s.whole.holding && o.socket != nil {
+		if !o.putLent(head, s.word, s.whole.envelope.Ticket, part) {
+			return false
+		}
+	} else if !o.put(head, s.word, nil, part) {
 		return false
 	}
 	s.window.credit -= s.cost * len(part)
@@ -148,7 +155,9 @@ func (s *send) finish(outcome error) {
 		delete(o.unsettled, s.envelope.Ticket)
 	}
 	if s.loan != nil {
-		s.loan.recall(&o.stamps)
+		if s.loan.recall(&o.stamps); o.socket != nil && s.holding {
+			o.socket.Recall(s.envelope.Ticket)
+		}
 	}
 	if outcome == nil {
 		o.departures.count(s)

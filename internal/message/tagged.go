@@ -28,7 +28,9 @@ func (c *Channel) sendAtOnce(tag uint64, data []byte) (sent, crowded bool) {
 	o.mu.Lock()
 	if o.clear && o.tags.Empty() && cost <= o.tags.credit {
 		head, faulted := wire.NewHead(wire.Tagged, 0, len(data)), false
-		if c.hub.wary.Load() { // after a fault the message is queued, and fails there
+		if len(data) >= offerFrom && o.sendInPlace(tag, data) {
+			sent = true
+		} else if c.hub.wary.Load() { // after a fault the message is queued, and fails there
 			faulted = memcopy.Faults(func() { sent = o.link.Put(head, tag, nil, data) })
 		} else {
 			sent = o.link.Put(head, tag, nil, data)

@@ -81,6 +81,7 @@ type Socket struct{}
 func NewSocket(*net.TCPConn) (*Socket, error) { return nil, errors.ErrUnsupported }
 func (*Socket) Read([]byte) (int, error)      { return 0, errors.ErrUnsupported }
 func (*Socket) Write([]byte) int              { return 0 }
+func (*Socket) WriteMore([]byte) int          { return 0 }
 func (*Socket) Watch(Readiness, bool)         {}
 func (*Socket) Wait()                         {}
 func (*Socket) AllAcknowledged() bool         { return false }

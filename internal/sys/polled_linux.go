@@ -70,8 +70,13 @@ func (s *Socket) Read(b []byte) (int, error) {
 }
 
 // Write returns how much the socket took. A failure shows at Read.
-func (s *Socket) Write(b []byte) int {
-	n, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, uintptr(s.fd), uintptr(unsafe.Pointer(&b[0])), uintptr(len(b)), unix.MSG_NOSIGNAL, 0, 0)
+func (s *Socket) Write(b []byte) int { return s.send(b, unix.MSG_NOSIGNAL) }
+
+// WriteMore is Write for bytes that need no packet of their own, since a Write will follow.
+func (s *Socket) WriteMore(b []byte) int { return s.send(b, unix.MSG_NOSIGNAL|unix.MSG_MORE) }
+
+func (s *Socket) send(b []byte, flags uintptr) int {
+	n, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, uintptr(s.fd), uintptr(unsafe.Pointer(&b[0])), uintptr(len(b)), flags, 0, 0)
 	if errno != 0 {
 		return 0
 	}

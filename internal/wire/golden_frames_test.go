@@ -72,6 +72,9 @@ var linkFrames = map[string]form{
 	"LinkAck":       link(LinkAck, "000000 4c", ""),
 	"LinkWrap":      link(LinkWrap, "000000 4d", ""),
 	"LinkDamaged":   link(LinkDamaged, "000000 4e", ""),
+	"LinkOffered":   link(LinkOffered, "000000 4f", ""),
+	"LinkTaking":    link(LinkTaking, "000000 50", ""),
+	"LinkTaken":     link(LinkTaken, "000000 51", ""),
 }
 
 func TestEveryFrameKeepsItsBytes(t *testing.T) {

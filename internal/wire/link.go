@@ -61,6 +61,11 @@ const (
 	LinkWrap
 	// LinkDamaged is never sent. A link gives it in place of bytes that are no frame.
 	LinkDamaged
+	// LinkOffered stands in a ring where a Tagged frame of that size is to come. It has the tag, and a Key
+	// and an offset at which its reader may find the body. The next two are what the reader makes of it.
+	LinkOffered
+	LinkTaking
+	LinkTaken
 )
 
 // Waits says whether frames of this kind wait for room.

@@ -65,12 +65,17 @@ type Link struct {
 	// limit is the position up to which out is known to be free, and rested where Rest last found it.
 	limit, rested uint64
 	discarded     bool
-	_             [128]byte // keeps a sender and a receiver off each other's cache lines
+	offers
+	// fence is swapped only to keep a store before a load.
+	fence atomic.Uint64
+	_ [128]byte // keeps a sender and a receiver off each other's cache lines
 
 	in half
 	// told is what in.taken holds.
 	told uint64
 	_    [128]byte
+	// turned says that a frame has come since the last that could be offered.
+	turned atomic.Bool
 
 	memory []byte
 	bell   *net.UnixConn
@@ -140,7 +145,9 @@ func (l *Link) Put(head wire.Head, word uint64, meta, data []byte) bool {
 	binary.LittleEndian.PutUint64(frame, word)
 	o.position += size
 	sys.Publish()
-	announce(&o.heads[at/8], uint64(head))
+	// A swap on the head itself would let the reader's polling take the line away before it.
+	sys.StoreRelease(&o.heads[at/8], uint64(head))
+	announce(&l.fence, 0)
 	if o.readerWaits.Load() != 0 {
 		l.wake(o.readerWaits)
 	}
@@ -174,6 +181,9 @@ func (l *Link) makeRoom(head wire.Head) bool {
 // WantRoom implements transport.Link.
 func (l *Link) WantRoom() { announce(l.out.writerWaits, 1) }
 
+// isAbsent says that there is no frame yet. An offer is none, since its writer goes on to put one.
+func isAbsent(head wire.Head) bool { return head == 0 || head.Kind() == wire.LinkOffered }
+
 // Next implements transport.Link.
 func (l *Link) Next() (head wire.Head, word uint64, body []byte) {
 	in := &l.in
@@ -181,7 +191,7 @@ func (l *Link) Next() (head wire.Head, word uint64, body []byte) {
 		l.tell()
 	}
 	at := in.position % linkBytes
-	if head = wire.Head(in.heads[at/8].Load()); head == 0 {
+	if head = wire.Head(in.heads[at/8].Load()); isAbsent(head) {
 		return 0, 0, nil
 	}
 	sys.Observe()
@@ -194,6 +204,7 @@ func (l *Link) Next() (head wire.Head, word uint64, body []byte) {
 		return wire.NewHead(wire.LinkDamaged, 0, 0), 0, nil
 	}
 	in.position += size
+	l.heard()
 	frame := in.data[at+8:]
 	return head, binary.LittleEndian.Uint64(frame), frame[8:][:head.Size()]
 }
@@ -213,6 +224,7 @@ func (l *Link) TakeTagged(tag, mask uint64) (data []byte, sent uint64, ok bool) 
 	}
 	sys.Observe()
 	in.position += end - at
+	l.heard()
 	return frame[8:][:head.Size()], sent, true
 }
 
@@ -227,14 +239,14 @@ func (l *Link) tell() {
 // Arm implements transport.Link.
 func (l *Link) Arm() bool {
 	head := &l.in.heads[l.in.position%linkBytes/8]
-	if head.Load() != 0 {
+	if !isAbsent(wire.Head(head.Load())) {
 		return false
 	}
 	if l.told != l.in.position {
 		l.tell()
 	}
 	announce(l.in.readerWaits, 1)
-	return head.Load() == 0
+	return isAbsent(wire.Head(head.Load()))
 }
 
 // Disarm implements transport.Link.

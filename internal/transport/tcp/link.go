@@ -31,8 +31,12 @@ type Link struct {
 	buffer     []byte
 	start, end int
 	crowded    bool
-	// received counts the bytes of whole frames, and told those that the peer knows of.
+	piece      piece
+	pulls      Pulls
+	// received counts the bytes that have been parsed, and told those that the peer knows of.
 	received, told uint64
+	// ackHeld says that the latest acknowledgement may still be waiting for a frame to leave with.
+	ackHeld bool
 	// unrested says that a frame other than an acknowledgement has come since the last Rest.
 	unrested bool
 }
@@ -119,10 +123,15 @@ func (*Link) WantRoom() {}
 // missing returns how many bytes the first frame still lacks.
 func (l *Link) missing() int {
 	have := l.end - l.start
-	if have < wire.LinkHeader {
+	if l.piece.left > 0 {
+		return 1 - have
+	} else if have < wire.LinkHeader {
 		return wire.LinkHeader - have
 	}
 	head, _ := wire.ParseLinkHeader(l.buffer[l.start:])
+	if head.Kind() == wire.Piece {
+		return 0
+	}
 	return wire.LinkHeader + min(head.Size(), wire.MaxLinkBody) - have
 }
 
@@ -130,14 +139,18 @@ func (l *Link) missing() int {
 func (l *Link) Next() (head wire.Head, word uint64, body []byte) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for {
+	for l.piece.left == 0 {
 		for l.missing() > 0 {
 			if !l.fill() {
 				return 0, 0, nil
 			}
 		}
 		sys.Observe()
-		if head, word = wire.ParseLinkHeader(l.buffer[l.start:]); head == 0 || head.Size() > wire.MaxLinkBody {
+		if head, word = wire.ParseLinkHeader(l.buffer[l.start:]); head.Kind() == wire.Piece && head.Size() > 0 {
+			l.start, l.received = l.start+wire.LinkHeader, l.received+wire.LinkHeader
+			l.piece = piece{pull: word, left: head.Size(), last: !head.More()}
+			break
+		} else if head == 0 || head.Size() > wire.MaxLinkBody {
 			return wire.NewHead(wire.LinkDamaged, 0, 0), 0, nil
 		}
 		body = l.buffer[l.start+wire.LinkHeader:][:head.Size()]
@@ -155,6 +168,7 @@ func (l *Link) Next() (head wire.Head, word uint64, body []byte) {
 			return wire.NewHead(wire.LinkDamaged, 0, 0), 0, nil
 		}
 	}
+	return l.nextOfPiece()
 }
 
 func (l *Link) acknowledge(ask uint32) {
@@ -167,7 +181,7 @@ func (l *Link) fill() bool {
 	if l.socket == nil {
 		return false
 	}
-	l.out.turnAround()
+	l.turnAround()
 	unparsed := l.buffer[l.start:l.end]
 	if need := len(unparsed) + l.missing(); need > len(l.buffer) || l.crowded && len(l.buffer) < largestInput {
 		l.buffer = make([]byte, min(max(smallestInput, 2*need, 2*len(l.buffer)), largestInput))
@@ -175,13 +189,21 @@ func (l *Link) fill() bool {
 	} else if l.start > 0 {
 		l.start, l.end = 0, copy(l.buffer, unparsed)
 	}
-	n, err := l.socket.Read(l.buffer[l.end:])
+	room := l.buffer[l.end:]
+	if l.landsDirectly() {
+		room = room[:min(len(room), max(l.missing(), besidePieces))]
+	}
+	n, err := l.socket.Read(room)
 	l.end += n
 	if l.crowded = l.end == len(l.buffer); err != nil {
-		l.detach()
-		l.broke()
+		l.fail()
 	}
 	return n > 0
+}
+
+func (l *Link) fail() {
+	l.detach()
+	l.broke()
 }
 
 // Arm implements transport.Link.
@@ -195,6 +217,9 @@ func (l *Link) watch(on bool) bool {
 	defer l.mu.Unlock()
 	if on && (l.missing() <= 0 || holdsInput(l.socket)) {
 		return false
+	}
+	if l.ackHeld {
+		l.turnAround()
 	}
 	if l.socket != nil {
 		l.socket.Watch(sys.Readable, on)

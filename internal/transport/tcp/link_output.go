@@ -65,10 +65,7 @@ func (o *linkOutput) init() {
 func (o *linkOutput) put(head wire.Head, word uint64, meta, data []byte) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if head.Kind().Waits() && o.end-o.posted >= maxUnsent || o.end-o.acked > maxUnacknowledged {
-		return false
-	}
-	if head.Kind() == wire.Piece && o.end-o.acked >= maxPieces {
+	if !o.admits(head.Kind()) {
 		return false
 	}
 	sys.Publish()
@@ -81,6 +78,35 @@ func (o *linkOutput) put(head wire.Head, word uint64, meta, data []byte) bool {
 		o.write()
 	}
 	return true
+}
+
+func (o *linkOutput) admits(kind wire.LinkFrame) bool {
+	if kind.Waits() && o.end-o.posted >= maxUnsent {
+		return false
+	}
+	return o.end-o.acked <= maxUnacknowledged && (kind != wire.Piece || o.end-o.acked < maxPieces)
+}
+
+func (o *linkOutput) putLent(head wire.Head, word, ticket uint64, data []byte) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if !o.admits(head.Kind()) {
+		return false
+	}
+	sys.Publish()
+	o.addLent(head, word, ticket, data)
+	o.lastFrame = o.end
+	o.write()
+	return true
+}
+
+// hold adds a frame that leaves with the next.
+func (o *linkOutput) hold(head wire.Head, word uint64) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.admits(head.Kind()) {
+		o.add(head, word, nil, nil)
+	}
 }
 
 func (o *linkOutput) startGathering() bool {
@@ -107,7 +133,12 @@ func (o *linkOutput) write() {
 	}
 	for !o.full && o.posted < o.end {
 		unsent := o.from(o.posted)
-		n := o.socket.Write(unsent)
+		var n int
+		if kernels, ok := o.socket.(*sys.Socket); ok && o.posted+uint64(len(unsent)) < o.end {
+			n = kernels.WriteMore(unsent)
+		} else {
+			n = o.socket.Write(unsent)
+		}
 		o.posted, o.full = o.posted+uint64(n), n < len(unsent)
 	}
 	if o.full {
@@ -122,10 +153,14 @@ func (o *linkOutput) turnAround() {
 		return
 	}
 	if o.streak.Store(0); o.gathering.Load() {
-		o.mu.Lock()
-		defer o.mu.Unlock()
-		o.write()
+		o.writeNow()
 	}
+}
+
+func (o *linkOutput) writeNow() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.write()
 }
 
 // retry follows each wait on the socket.

@@ -49,16 +49,28 @@ func watch(t *testing.T, l *Link) <-chan struct{} {
 	return woken
 }
 
+func awaitFrame(t *testing.T, l *Link) (head wire.Head) {
+	t.Helper()
+	for deadline := time.Now().Add(30 * time.Second); head == 0; head, _, _ = l.Next() {
+		if time.Now().After(deadline) {
+			t.Fatal("no frame comes")
+		}
+	}
+	return head
+}
+
+var wraps = map[string]func(net.Conn) net.Conn{
+	"socket":  func(conn net.Conn) net.Conn { return conn },
+	"relayed": func(conn net.Conn) net.Conn { return opaque{conn} },
+	"sealed": func(conn net.Conn) net.Conn {
+		sealed := seal.New(conn, nil)
+		sealed.AddChecksums()
+		return sealed
+	},
+}
+
 func TestFramesArriveOnceAndInOrderOverASeriesOfConnections(t *testing.T) {
-	for name, wrap := range map[string]func(net.Conn) net.Conn{
-		"socket":  func(conn net.Conn) net.Conn { return conn },
-		"relayed": func(conn net.Conn) net.Conn { return opaque{conn} },
-		"sealed": func(conn net.Conn) net.Conn {
-			sealed := seal.New(conn, nil)
-			sealed.AddChecksums()
-			return sealed
-		},
-	} {
+	for name, wrap := range wraps {
 		t.Run(name, func(t *testing.T) {
 			testkit.CheckLeaks(t)
 			sender, receiver := NewLink(func() {}), NewLink(func() {})
@@ -114,11 +126,7 @@ func TestBytesThatAreNoFrameAreReported(t *testing.T) {
 			watch(t, receiver)
 			connect(t, sender, receiver, func(conn net.Conn) net.Conn { return conn })
 			sender.Put(head, 1<<40, nil, make([]byte, head.Size()))
-			var got wire.Head
-			for deadline := time.Now().Add(30 * time.Second); got == 0 && time.Now().Before(deadline); {
-				got, _, _ = receiver.Next()
-			}
-			if got.Kind() != wire.LinkDamaged {
+			if got := awaitFrame(t, receiver); got.Kind() != wire.LinkDamaged {
 				t.Fatalf("got a frame of kind %d", got.Kind())
 			}
 		})
