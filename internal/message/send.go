@@ -64,8 +64,12 @@ func (s *send) enclose(data []byte, settled bool) (inline int) {
 	return len(s.data)
 }
 
-// ringPart lets a ring's reader copy one part as its writer copies the next ones. socketPiece is worth a system call.
-const ringPart, socketPiece = 16 << 10, 256 << 10
+// ringPart lets a ring's reader copy one part as its writer copies the next ones.
+const ringPart = 16 << 10
+
+// socketPiece and its header fill eight of the kernel's largest packets. A round size would need one more for a
+// few bytes, which cost a third of the speed.
+const socketPiece = 508 << 10
 
 // emitPart is emit for data that takes several frames, of which limit bytes may leave now.
 func (s *send) emitPart(limit int) bool {

@@ -15,7 +15,7 @@ const (
 	maxUnsent         = 512 << 10
 	maxUnacknowledged = 128 << 20
 	// maxPieces bounds the pulled bytes under way, so that they stay in the caches and hold up little.
-	maxPieces = 1 << 20
+	maxPieces = 2 << 20
 	// A frame is part of a burst if burstFrom before it each followed the last within burstGap, and
 	// nobody has looked for an answer.
 	burstFrom = 2
