@@ -12,8 +12,9 @@ import (
 )
 
 const (
-	// packSize is how much is packed for one system call: little enough to stay in the cache.
-	packSize = 256 << 10
+	// packSize is how much is packed for one system call: little enough to stay in the cache, and
+	// to fit four of the kernel's largest packets.
+	packSize = 254 << 10
 	// A payload is packed unless it has directFrom bytes, in blocks of directBlock on average.
 	directFrom, directBlock = 16 << 10, 2 << 10
 	// headerRead bounds how far a read for a header runs on into the payload behind it.
