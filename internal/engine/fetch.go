@@ -51,7 +51,7 @@ func (s services) Fetch(ctx context.Context, ticket uint64, loan wire.Loan, buf 
 		Context: ctx, Op: wire.Read, Plan: plan.OneBlock(int64(len(buf))), Local: [][]byte{buf}, Spread: bulk, Bulk: bulk,
 	}
 	taken, err := f.run(ctx)
-	if taken != route.Self && loan.Stamp != 0 && !f.stands() {
+	if taken != route.Self && loan.Stamp != 0 && !s.loanStands(ticket, loan.Stamp) {
 		return message.ErrWithdrawn
 	}
 	if err == nil {
@@ -175,11 +175,11 @@ func (f *fetch) across(ctx context.Context) (tried bool, err error) {
 	return !errors.Is(err, shm.ErrNoMoreCMA), err
 }
 
-// stands says that the sender has not taken its buffer back. Unlike a load, the swap keeps the reads
+// loanStands says that the sender has not taken its buffer back. Unlike a load, the swap keeps the reads
 // of the payload before it.
-func (f *fetch) stands() bool {
-	stamps := f.peer.remote.linker.stamps
-	return int(f.loan.Stamp) < len(stamps) && stamps[f.loan.Stamp].CompareAndSwap(f.ticket, f.ticket)
+func (p *Peer) loanStands(ticket uint64, stamp uint32) bool {
+	stamps := p.remote.linker.stamps
+	return int(stamp) < len(stamps) && stamps[stamp].CompareAndSwap(ticket, ticket)
 }
 
 // guarded is the Mover for a loan of this agent's.

@@ -90,6 +90,15 @@ func Faults(work func()) (faulted bool) {
 // Copy is copy, and says whether it was spared a memory fault.
 func Copy(dst, src []byte) (ok bool) { return !Faults(func() { copy(dst, src) }) }
 
+// CopyLong is Copy of all of dst, and faster for more than the second-level cache holds.
+func CopyLong(dst, src []byte) (ok bool) {
+	if len(dst) < 256<<10 {
+		return Copy(dst, src)
+	}
+	whole := []wire.Extent{{Len: uint32(len(dst))}}
+	return Pairs([][]byte{dst}, whole, [][]byte{src}, whole, Cached) == nil
+}
+
 // Clone is bytes.Clone into room's array if that is long enough, and says whether it was spared a memory fault.
 func Clone(room, src []byte) (clone []byte, ok bool) {
 	clone = slices.Grow(room[:0], len(src))[:len(src)]

@@ -24,7 +24,7 @@ type Peer struct {
 	Services
 }
 
-// Services are called under locks, and so must not block, but for Fetch.
+// Services are called under locks, and so must not block, but for the two that fetch.
 type Services interface {
 	// WantLink is answered by Attach or Unreachable.
 	WantLink()
@@ -37,6 +37,8 @@ type Services interface {
 	Locate(data []byte) (region wire.Key, offset int64, holds *hold.Set)
 	// Fetch fills buf from the start of a payload that the peer has lent.
 	Fetch(ctx context.Context, ticket uint64, loan wire.Loan, buf []byte) error
+	// FetchMapped is a Fetch that is over in an instant. If it fails, Fetch will succeed or say why.
+	FetchMapped(ticket uint64, loan wire.Loan, buf []byte) bool
 	// OneSided says whether Fetch is likely to need nothing of the peer. If not, the payload may be
 	// pulled over the link instead, and Pulled counts that.
 	OneSided(loan wire.Loan) bool

@@ -68,10 +68,13 @@ func (r *receive) carryOut(ctx context.Context) {
 	p, fetching, buf := r.parcel, r.fetching, r.buf
 	ticket, stop := p.ticket, p.large.stop
 	h.driver.Unlock()
-	if ctx.Done() != nil {
-		defer context.AfterFunc(ctx, stop)()
+	var err error
+	if peer, into := &p.info.From.peer, buf[:min(len(buf), p.info.Len)]; fetching.Err() != nil || !peer.FetchMapped(ticket, p.large.loan, into) {
+		if ctx.Done() != nil {
+			defer context.AfterFunc(ctx, stop)()
+		}
+		err = peer.Fetch(fetching, ticket, p.large.loan, into)
 	}
-	err := p.info.From.peer.Fetch(fetching, ticket, p.large.loan, buf[:min(len(buf), p.info.Len)])
 	stop()
 	h.driver.Lock()
 	defer h.driver.Unlock()

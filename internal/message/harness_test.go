@@ -32,6 +32,7 @@ func (u upstairs) Fail(why error)                            { u.end(fault.New(f
 func (upstairs) Locate([]byte) (wire.Key, int64, *hold.Set)  { return wire.Key{}, 0, nil }
 func (upstairs) OneSided(wire.Loan) bool                     { return false }
 func (upstairs) CopyOffered(wire.Key, int64, []byte) bool    { return false }
+func (upstairs) FetchMapped(uint64, wire.Loan, []byte) bool  { return false }
 func (upstairs) Pulled(wire.Loan, int)                       {}
 func (upstairs) Answer(_, answer []byte) ([]byte, error)     { return answer, nil }
 func (upstairs) Apply(wire.Key, wire.Atomic) (uint64, error) { return 0, nil }
