@@ -45,6 +45,7 @@ const (
 // Memory describes one side of a [Query]. The zero value is a plain buffer from [Agent.Register], at its first use.
 type Memory struct {
 	_ struct{}
+	_ [0]func() // not comparable, so that it can gain a slice
 
 	// Kind is [HostMemory] by default.
 	Kind MemoryKind
@@ -63,6 +64,7 @@ type Memory struct {
 // A Query describes a transfer that need not exist. The zero value is a READ of 1 MiB between plain buffers.
 type Query struct {
 	_ struct{}
+	_ [0]func() // not comparable, so that it can gain a slice
 
 	// Op is [Read] by default.
 	Op Op

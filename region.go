@@ -40,6 +40,7 @@ const (
 // combinations; a senseless one is [ErrInvalid].
 type RegionOptions struct {
 	_ struct{}
+	_ [0]func() // not comparable, so that it can gain a slice
 
 	// Name publishes the key to peers, for [Peer.Lookup]. It has at most 4,096 bytes, and is
 	// unique among the agent's open regions.

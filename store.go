@@ -28,6 +28,7 @@ type TunedStore interface {
 // stores takes the largest BatchBytes and Depth among them.
 type Tuning struct {
 	_ struct{}
+	_ [0]func() // not comparable, so that it can gain a slice
 
 	// BatchBytes is the most that one call moves. The default is 1 MiB, and the limit 8 MiB.
 	BatchBytes int64

@@ -25,6 +25,7 @@ import (
 // Options describe a directory. nil means the defaults.
 type Options struct {
 	_ struct{}
+	_ [0]func() // not comparable, so that it can gain a slice
 
 	// Prefix starts every key, and keeps fleets apart. It gets a final slash if it has none. The
 	// default is "/ferry/".
