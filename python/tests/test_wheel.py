@@ -1,4 +1,4 @@
-"""The wheel's tag and version. scripts/try-install has auditwheel judge a real wheel."""
+"""The wheel's tag, version and notices. scripts/try-install has auditwheel judge a real wheel."""
 
 import importlib.metadata
 import runpy
@@ -28,3 +28,9 @@ def test_the_tag_promises_no_more_than_the_library_keeps(dynamic, tag):
 
 def test_the_version_is_the_packages():
     assert ferry.__version__ == importlib.metadata.version("ferry")
+
+
+def test_the_package_has_the_licences_of_what_it_links():
+    notices = Path(ferry.__file__).with_name("THIRD_PARTY_NOTICES.txt").read_text("utf-8")
+    assert "==== golang.org/x/sys@" in notices
+    assert ": NOTICE ====" in notices
