@@ -21,7 +21,7 @@ type atomicCall struct {
 
 func (c atomicCall) apply(ctx context.Context, p *ferry.Peer) (old uint64, err error) {
 	var narrow uint32
-	switch compares := c.op == C.FERRY_COMPARE_AND_SWAP; {
+	switch compares := c.op == C.FERRY_ATOMIC_COMPARE_AND_SWAP; {
 	case c.bits == 64 && compares:
 		return p.CompareAndSwap64(ctx, c.key, c.offset, c.expected, c.operand)
 	case c.bits == 64:
@@ -39,9 +39,9 @@ func goferry_atomic(h C.ferry_peer, op, bits C.int, key *C.ferry_key, offset C.i
 	return begin(r, func(ctx context.Context) (func() error, error) {
 		p, out, c := peerOf(h), need(out, "old"), atomicCall{int(op), int(bits), keyOf(key), int64(offset), uint64(operand), uint64(expected)}
 		switch {
-		case op < C.FERRY_ADD || op > C.FERRY_COMPARE_AND_SWAP || bits != 32 && bits != 64:
+		case op < C.FERRY_ATOMIC_ADD || op > C.FERRY_ATOMIC_COMPARE_AND_SWAP || bits != 32 && bits != 64:
 			refuse(ferry.ErrInvalid, "there is no atomic operation %d on %d bits", c.op, c.bits)
-		case bits == 32 && (operand > math.MaxUint32 || op == C.FERRY_COMPARE_AND_SWAP && expected > math.MaxUint32):
+		case bits == 32 && (operand > math.MaxUint32 || op == C.FERRY_ATOMIC_COMPARE_AND_SWAP && expected > math.MaxUint32):
 			refuse(ferry.ErrOutOfRange, "an operand has more than 32 bits")
 		}
 		return func() error {

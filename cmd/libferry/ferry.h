@@ -511,9 +511,16 @@ ferry_status ferry_probe(ferry_handle agent_or_peer, uint64_t tag, uint64_t mask
 /* ---- Atomics ---- */
 
 /* The operations of ferry_atomic. */
-enum { FERRY_ADD = 1, FERRY_AND, FERRY_OR, FERRY_XOR, FERRY_SWAP, FERRY_COMPARE_AND_SWAP };
+enum {
+	FERRY_ATOMIC_ADD = 1,
+	FERRY_ATOMIC_AND,
+	FERRY_ATOMIC_OR,
+	FERRY_ATOMIC_XOR,
+	FERRY_ATOMIC_SWAP,
+	FERRY_ATOMIC_COMPARE_AND_SWAP
+};
 
-/* Changes an aligned word of 32 or 64 bits, and gives what it held. Only FERRY_COMPARE_AND_SWAP reads expected. */
+/* Changes an aligned word of 32 or 64 bits, and gives what it held. Only FERRY_ATOMIC_COMPARE_AND_SWAP reads expected. */
 ferry_status ferry_atomic(ferry_peer peer, int op, int bits, const ferry_key *key, int64_t offset, uint64_t operand, uint64_t expected,
                           uint64_t *old, ferry_pending *pending);
 

@@ -21,7 +21,7 @@ int main(void) {
 	must(ferry_agent_new(&(ferry_config){.name = "worker"}, &worker));
 	must(ferry_connect(worker, ticket, &peer, NULL));
 	must(ferry_lookup(peer, "next", &key, NULL));
-	must(ferry_atomic(peer, FERRY_ADD, 64, &key, 0, 1, 0, &drawn, NULL));
+	must(ferry_atomic(peer, FERRY_ATOMIC_ADD, 64, &key, 0, 1, 0, &drawn, NULL));
 	must(ferry_send(peer, DRAWN, &drawn, sizeof drawn, 0, NULL));
 
 	/* A receive with a timeout of 10 s. */

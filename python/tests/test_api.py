@@ -70,7 +70,7 @@ def test_every_name_has_a_docstring(module):
         ("ferry_status ferry_flush(ferry_peer peer, ferry_pending *pending);", "", "(?s)breaks.*- ferry_status ferry_flush"),
         ("int64_t timeout_ns", "int32_t timeout_ns", "(?s)breaks.*- ferry_status ferry_wait"),
         ("offset, length, stride", "length, offset, stride", "(?s)breaks.*- struct ferry_span: int64_t offset at 8"),
-        ("FERRY_AND, FERRY_OR", "FERRY_OR, FERRY_AND", "(?s)breaks.*- FERRY_AND = 2"),
+        ("FERRY_ATOMIC_AND,\n\tFERRY_ATOMIC_OR", "FERRY_ATOMIC_OR, FERRY_ATOMIC_AND", "(?s)breaks.*- FERRY_ATOMIC_AND = 2"),
         ("uint64_t reserved[16]", "int64_t more; uint64_t reserved[16]", "(?s)breaks.*- struct ferry_config: size"),
         ("uint64_t reserved[16]", "int64_t more; uint64_t reserved[15]", "(?s)--record-api.*int64_t more"),
     ],
