@@ -10,9 +10,16 @@ import (
 // A Peer is what a new session with another agent shows.
 type Peer struct {
 	Name      string     `json:"name"`
-	Routes    []Route    `json:"routes"`
+	Routes    []Reach    `json:"routes"`
 	Rails     []Rail     `json:"rails"`
 	Estimates []Estimate `json:"estimates"`
+}
+
+// A Reach is a route that reaches the peer, or else says why not.
+type Reach struct {
+	Route     string `json:"route"`
+	Reachable bool   `json:"reachable"`
+	Reason    string `json:"reason,omitempty"`
 }
 
 // A Rail is up, or else says why not.
@@ -52,7 +59,8 @@ func (r *Report) AddPeer(ctx context.Context, peer *ferry.Peer) error {
 	for _, shown := range shownRoutes {
 		for _, each := range routes {
 			if each.Route == shown.String() {
-				p.Routes = append(p.Routes, Route{each.Route, r.explain(each)})
+				use := r.explain(each)
+				p.Routes = append(p.Routes, Reach{each.Route, use.Usable, use.Reason})
 			}
 		}
 	}

@@ -11,7 +11,7 @@ import (
 func (peer *Peer) write(p *page) {
 	p.line("")
 	p.line("PEER %s", peer.Name)
-	p.table(routeRows(peer.Routes), "ROUTE", "REACHES IT")
+	p.table(rowsOf(peer.Routes, func(r Reach) []string { return []string{r.Route, Use{r.Reachable, r.Reason}.verdict()} }), "ROUTE", "REACHES IT")
 	p.table(rowsOf(peer.Rails, func(r Rail) []string { return []string{r.Name, r.Route, cmp.Or(r.Reason, "up")} }), "RAIL", "ROUTE", "STATE")
 	peer.writeEstimates(p)
 }

@@ -14,9 +14,14 @@ import (
 	"github.com/ferry/ferry/internal/testkit"
 )
 
+type reach struct {
+	Route, Reason string
+	Reachable     bool
+}
+
 type peerReport struct {
 	Name   string
-	Routes []verdict
+	Routes []reach
 	Rails  []struct {
 		Name string
 		Up   bool
@@ -56,6 +61,9 @@ func TestInfoOnAPeerOfThisHost(t *testing.T) {
 	if peer.Name != agent.Name() || peer.chosen("alloc") != "shm/map" || strings.Contains(peer.chosen("register"), "shm/map") {
 		t.Errorf("got %+v", peer)
 	}
+	if !slices.Contains(peer.Routes, reach{Route: "shm/map", Reachable: true}) {
+		t.Errorf("got %+v", peer.Routes)
+	}
 	own, err := newAgent(t).Connect(t.Context(), ticket)
 	testkit.Must(t, err)
 	for _, e := range peer.Estimates {
@@ -76,8 +84,8 @@ func TestInfoSaysWhyARouteDoesNotReachAPeer(t *testing.T) {
 	command(t, "info", overTCP).shows("REACHES IT shm/map no: the peer's Transports leave it out", "8,192 x 32 KiB alloc tcp")
 
 	peer := command(t, "info", newAgent(t).Ticket()).forbidding(unix.SYS_PROCESS_VM_READV).report().Peer
-	cma := peer.Routes[slices.IndexFunc(peer.Routes, func(v verdict) bool { return v.Route == "shm/cma" })]
-	if cma.Usable || !strings.Contains(cma.Reason, "seccomp") || peer.chosen("register") != "shm/ring" {
+	cma := peer.Routes[slices.IndexFunc(peer.Routes, func(v reach) bool { return v.Route == "shm/cma" })]
+	if cma.Reachable || !strings.Contains(cma.Reason, "seccomp") || peer.chosen("register") != "shm/ring" {
 		t.Errorf("got %+v", peer)
 	}
 }
