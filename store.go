@@ -44,6 +44,7 @@ type Tuning struct {
 // Access says what one run will do to a store.
 type Access struct {
 	_ struct{}
+	_ [0]func() // not comparable, so that it can gain a slice
 
 	// Op is Read if bytes leave the store and Write if they enter it, on either side of a transfer.
 	Op Op

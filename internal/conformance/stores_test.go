@@ -5,6 +5,7 @@ package conformance
 import (
 	"os"
 	"path/filepath"
+	"reflect"
 	"testing"
 
 	"github.com/ferry/ferry"
@@ -58,7 +59,7 @@ func TestStoresOnEitherSide(t *testing.T) {
 					access.Op = ferry.Read + ferry.Write - op
 				}
 				h := storeHistory.on(store.owner, store.Number)
-				if len(h.Accesses) != 1 || h.Accesses[0] != access || h.Commits != 1 || h.Aborts != 0 {
+				if len(h.Accesses) != 1 || !reflect.DeepEqual(h.Accesses[0], access) || h.Commits != 1 || h.Aborts != 0 {
 					r.Fatalf("runs %+v, %d commits and %d aborts; want %+v, committed", h.Accesses, h.Commits, h.Aborts, access)
 				}
 				histories[access.Op] = h
