@@ -82,6 +82,40 @@ func ExampleAgent_Claim() {
 	// Output: 1048576 bytes
 }
 
+// An active message goes to a handler, so nobody has to post a receive.
+func ExamplePeer_SendActive() {
+	ctx := context.Background()
+	server, toServer, closeBoth := connected(ctx)
+	defer closeBoth()
+
+	const logLine = 1
+	lines := make(chan string, 1)
+	check(server.Handle(logLine, func(m ferry.ActiveMessage) {
+		text, _ := m.Payload() // fine for up to 64 KiB
+		lines <- fmt.Sprintf("%s: %s", m.Header(), text)
+	}))
+
+	check(toServer.SendActive(ctx, logLine, []byte("warning"), []byte("low tide")))
+	fmt.Println(<-lines)
+	// Output: warning: low tide
+}
+
+// Send returns when its buffer is free. Flush waits for the arrival at the peer.
+func ExamplePeer_Flush() {
+	ctx := context.Background()
+	server, toServer, closeBoth := connected(ctx)
+	defer closeBoth()
+
+	check(toServer.Send(ctx, 1, []byte("goodbye")))
+	check(toServer.Flush(ctx))
+
+	buf := make([]byte, 64)
+	info, pending, err := server.StartRecv(0, 0, buf)
+	check(err)
+	fmt.Printf("%s, at once: %t\n", buf[:info.Len], pending == nil)
+	// Output: goodbye, at once: true
+}
+
 func ExamplePeer_Call() {
 	ctx := context.Background()
 	server, toServer, closeBoth := connected(ctx)

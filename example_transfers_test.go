@@ -55,6 +55,44 @@ func ExampleTransfer_Post() {
 	// tocktock
 }
 
+// Prepare takes the cost of first use off the first transfer, and finds a stale key early.
+func ExamplePeer_Prepare() {
+	ctx := context.Background()
+	server, toServer, closeBoth := connected(ctx)
+	defer closeBoth()
+	pool, err := server.Alloc(4096, nil)
+	check(err)
+	blocks, err := ferry.NewList(pool.Key().Span())
+	check(err)
+	fmt.Println("open:", toServer.Prepare(ctx, blocks))
+
+	check(pool.Close(ctx))
+	fmt.Println("stale:", errors.Is(toServer.Prepare(ctx, blocks), ferry.ErrStale))
+	// Output:
+	// open: <nil>
+	// stale: true
+}
+
+func ExampleAgent_Metrics() {
+	agent, err := ferry.New(ferry.Config{})
+	check(err)
+	defer agent.Close()
+	source, err := agent.Register([]byte("cargo"), nil)
+	check(err)
+	target, err := agent.Register(make([]byte, 5), nil)
+	check(err)
+	check(agent.Self().Write(context.Background(), source.Key().Span(), target.Key().Span()))
+
+	metrics := agent.Metrics()
+	fmt.Println(metrics.Regions, "regions")
+	for _, traffic := range metrics.Traffic {
+		fmt.Println(traffic.Op, "of", traffic.Bytes, "bytes on", traffic.Route)
+	}
+	// Output:
+	// 2 regions
+	// write of 5 bytes on self
+}
+
 // A region without a name is open only to those who were sent its key.
 func ExampleKey_MarshalText() {
 	ctx := context.Background()
