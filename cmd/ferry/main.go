@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ferry/ferry/internal/printable"
+	"github.com/ferry/ferry/internal/version"
 )
 
 func main() {
@@ -32,7 +33,7 @@ func newRootCommand() *cobra.Command {
   ferry pull TICKET ./copy   # in another terminal
   ferry info                 # this host's routes
   ferry bench kv             # and their speed`,
-		Version:       version(),
+		Version:       version.Text(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		// Suggestions take several lines.

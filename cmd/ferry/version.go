@@ -2,10 +2,10 @@ package main
 
 import (
 	"fmt"
-	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
+
+	"github.com/ferry/ferry/internal/version"
 )
 
 func newVersionCommand() *cobra.Command {
@@ -15,17 +15,8 @@ func newVersionCommand() *cobra.Command {
 		Example: "  ferry version",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			_, err := fmt.Fprintln(cmd.OutOrStdout(), version())
+			_, err := fmt.Fprintln(cmd.OutOrStdout(), version.Text())
 			return err
 		},
 	}
-}
-
-// version is what the go command stamped: a tag, a commit's pseudo-version, or "(devel)".
-func version() string {
-	module := "(devel)"
-	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" {
-		module = build.Main.Version
-	}
-	return fmt.Sprintf("ferry %s %s %s/%s", module, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }

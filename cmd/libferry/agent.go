@@ -13,6 +13,7 @@ import (
 
 	"github.com/ferry/ferry"
 	"github.com/ferry/ferry/internal/settings"
+	"github.com/ferry/ferry/internal/version"
 )
 
 type agent struct {
@@ -69,6 +70,11 @@ func goferry_agent_close(h C.ferry_agent, r *C.ferry_pending) C.ferry_status {
 		}
 		return abandonable(ctx, agentOf(h).Close)
 	})
+}
+
+//export goferry_version
+func goferry_version(out **C.char) C.ferry_status {
+	return guard(func() error { return giveText(out, version.Text()) })
 }
 
 //export goferry_agent_ticket

@@ -40,6 +40,7 @@ void ferry_private_drop(ferry_handle handle) {
 #define ENTRY(name, parameters, ...) \
 	ferry_status ferry_##name parameters { return forked ? FERRY_ERR_FORKED : goferry_##name(__VA_ARGS__); }
 
+ENTRY(version, (char **text), text)
 ENTRY(release, (ferry_handle handle), handle)
 ENTRY(wait, (ferry_handle pending, int64_t timeout_ns), pending, timeout_ns)
 ENTRY(cancel, (ferry_handle pending), pending)

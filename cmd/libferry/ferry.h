@@ -53,6 +53,9 @@ const char *ferry_error_message(void);
 /* Frees text or data that ferry has returned. */
 void ferry_free(void *memory);
 
+/* Gives the library's version as `ferry version` prints it, without the newline, for ferry_free. */
+ferry_status ferry_version(char **text);
+
 /* ---- Handles ---- */
 
 /* A handle is never 0, and never used twice. */

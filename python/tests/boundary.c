@@ -138,6 +138,12 @@ static void forked(void) {
 }
 
 int main(void) {
+	char *version;
+	OK(ferry_version(&version));
+	HOLDS(strstr(version, "ferry ") == version && strstr(version, " go1.") && strstr(version, " linux/"));
+	ferry_free(version);
+	FAILS(ferry_version(NULL), FERRY_ERR_INVALID, "ferry");
+
 	alarm(60);
 	OK(ferry_agent_new(NULL, &agent));
 	OK(ferry_agent_self(agent, &self));
