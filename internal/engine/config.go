@@ -37,9 +37,6 @@ type Config struct {
 	sysfs string
 }
 
-// Driver is behind ferry.Driver.
-type Driver interface{ install(*Config) error }
-
 const (
 	maxCopyThreads = 1024
 	maxPeerTimeout = 365 * 24 * time.Hour

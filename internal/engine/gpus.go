@@ -14,17 +14,6 @@ import (
 	"github.com/ferry/ferry/internal/wire"
 )
 
-// CUDA is the Driver for GPU memory.
-type CUDA gpu.Driver
-
-func (d CUDA) install(c *Config) error {
-	if c.cuda != nil {
-		return fault.New(fault.ErrInvalid, "Drivers has two for CUDA")
-	}
-	c.cuda = (*gpu.Driver)(&d)
-	return nil
-}
-
 // reach is how one of this agent's GPUs addresses a transfer's regions, to copy without buffers. It is
 // empty if none needs to.
 type reach struct {

@@ -13,17 +13,6 @@ import (
 	"github.com/ferry/ferry/internal/wire"
 )
 
-// RDMA is the Driver of that route.
-type RDMA rc.Driver
-
-func (d RDMA) install(c *Config) error {
-	if c.rdma != nil {
-		return fault.New(fault.ErrInvalid, "Drivers has two for RDMA")
-	}
-	c.rdma = (*rc.Driver)(&d)
-	return nil
-}
-
 // nics are an agent's RDMA devices. It has a host, or else says why not.
 type nics struct {
 	host    *rc.Host

@@ -13,12 +13,3 @@ func mapPrivate(size int) ([]byte, error) {
 }
 
 func unmapPrivate(memory []byte) error { return unix.Munmap(memory) }
-
-// largestPool leaves room for the other side's pool, and a fifth of the RAM for everything else.
-func largestPool() int64 {
-	var info unix.Sysinfo_t
-	if unix.Sysinfo(&info) != nil {
-		return MaxPool
-	}
-	return min(MaxPool, int64(info.Totalram)*int64(info.Unit)/5*2)
-}

@@ -8,5 +8,3 @@ func mapPrivate(size int) ([]byte, error) { return make([]byte, size), nil }
 
 // unmapPrivate leaves the memory to the collector.
 func unmapPrivate([]byte) error { return nil }
-
-func largestPool() int64 { return MaxPool }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/ferry/ferry/internal/benchkit"
+	"github.com/ferry/ferry/internal/sys"
 )
 
 // A Shape is the layout of a model's KV cache, and the part of it that one prompt fills.
@@ -56,7 +57,8 @@ const (
 // Validate says why the workload can't run on this machine, if it can't.
 func (w Workload) Validate() error {
 	origins, err := w.Memory.origins()
-	largest := largestPool()
+	// The other side's pool needs room too, and everything else a fifth of the RAM.
+	largest := int64(min(MaxPool, sys.TotalRAM()/5*2))
 	if origins[near].kind == CUDA && origins[far].kind == CUDA {
 		largest = MaxPool // the GPUs have their own say
 	}

@@ -1,13 +1,5 @@
 package engine
 
-// Sysfs is a Driver for tests. It names a folder that stands for /sys.
-type Sysfs string
-
-func (s Sysfs) install(c *Config) error {
-	c.sysfs = string(s)
-	return nil
-}
-
 // nearCores returns the cores beside a bulk run's local memory, if that lies on one node of several. A
 // shorter run would end before a thread had made up for moving.
 func (r *run) nearCores() []int {
