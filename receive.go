@@ -41,7 +41,7 @@ func (r *receiver) pattern(tag, mask uint64) message.Pattern {
 // ended and nothing that matches is left. Receives match in the order in which they were made.
 //
 // A message longer than buf fills it, and gives [ErrTruncated] with its true length. No other error
-// consumes a message, though buf may have been written to.
+// consumes a message. Whatever the outcome, all of buf may have been used as scratch space.
 func (r *receiver) Recv(ctx context.Context, tag, mask uint64, buf []byte) (RecvInfo, error) {
 	info, err := r.hub.Recv(ctx, r.pattern(tag, mask), buf)
 	if err != nil {

@@ -11,7 +11,7 @@ import (
 )
 
 // maxOpenFolders bounds a cursor's descriptors in a deep tree.
-const maxOpenFolders = 6
+const maxOpenFolders = 4
 
 // A cursor keeps the latest entry's folder open, and some above it. An [os.Root] opens every folder
 // along a path for each call, which would cost more than the work on a small file.

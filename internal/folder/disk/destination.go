@@ -21,7 +21,7 @@ const partialName = folder.PartialName
 
 var errLocked = errors.New("another pull is writing there")
 
-// A Destination writes one pull into a folder, and nowhere else: every access goes through an
+// A Destination writes one pull into a folder, and nowhere else: every folder is opened through an
 // [os.Root].
 type Destination struct {
 	path string
