@@ -68,7 +68,7 @@ type Link struct {
 	offers
 	// fence is swapped only to keep a store before a load.
 	fence atomic.Uint64
-	_ [128]byte // keeps a sender and a receiver off each other's cache lines
+	_     [128]byte // keeps a sender and a receiver off each other's cache lines
 
 	in half
 	// told is what in.taken holds.
