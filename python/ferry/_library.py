@@ -18,6 +18,7 @@ _TYPES = {"p": ctypes.c_void_p, "u": ctypes.c_uint64, "l": ctypes.c_int64, "i": 
 
 # A letter of _TYPES for each parameter. Handles and sizes are u.
 SIGNATURES = {
+    "version": "p",
     "release": "u",
     "wait": "ul",
     "cancel": "u",
