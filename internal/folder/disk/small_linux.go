@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// An os.File costs a fifth as much again as the kernel's work on a small file, so these two do without.
+// An os.File adds allocations and a system call to each small file, so these two do without.
 
 // createWhole writes a new file into a folder. O_EXCL follows no link.
 func createWhole(in *os.File, name string, mode fs.FileMode, data []byte) (err error) {
