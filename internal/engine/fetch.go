@@ -152,8 +152,8 @@ func (f *fetch) mapped(ctx context.Context) (transport.Mover, error) {
 	if mapping == nil {
 		return nil, nil
 	}
-	if f.loan.Offset >= 0 && f.loan.Offset <= int64(len(mapping))-f.job.Bytes() {
-		return transport.Memory{mapping[f.loan.Offset:]}, nil
+	if payload := messageIn(mapping, f.loan.Offset, int(f.job.Bytes())); payload != nil {
+		return transport.Memory{payload}, nil
 	}
 	return nil, wire.Malformed("the message lies outside the region that its sender names")
 }

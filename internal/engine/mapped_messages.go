@@ -10,10 +10,18 @@ import (
 
 // A message in a region that is mapped already takes one copy, with nothing to wait for and nothing to cancel.
 
+// messageIn returns nil if the place that a sender names is not all in the mapping.
+func messageIn(mapping []byte, offset int64, size int) []byte {
+	if offset < 0 || offset > int64(len(mapping)-size) {
+		return nil
+	}
+	return mapping[offset:]
+}
+
 // copyMapped needs a hold on the import.
 func copyMapped(buf []byte, from *grant.Import, offset int64) bool {
-	mapping := from.Mapping()
-	return offset >= 0 && offset <= int64(len(mapping)-len(buf)) && memcopy.CopyLong(buf, mapping[offset:])
+	message := messageIn(from.Mapping(), offset, len(buf))
+	return message != nil && memcopy.CopyLong(buf, message)
 }
 
 // FetchMapped implements message.Services.

@@ -64,28 +64,31 @@ func (o *outbox) attach(link transport.Link) {
 	o.pump()
 }
 
-// put sends a frame, or sees to it that resume is called when there is room: by whoever polls the
-// link, or else by its watcher.
+// put sends a frame, or else stalls.
 func (o *outbox) put(head wire.Head, word uint64, meta, data []byte) bool {
-	if o.link.Put(head, word, meta, data) {
+	return o.count(o.link.Put(head, word, meta, data) || o.stall() && o.link.Put(head, word, meta, data))
+}
+
+// putLent is put for a piece that the socket need not copy.
+func (o *outbox) putLent(head wire.Head, pull, ticket uint64, data []byte) bool {
+	return o.count(o.socket.PutLent(head, pull, ticket, data) || o.stall() && o.socket.PutLent(head, pull, ticket, data))
+}
+
+func (o *outbox) count(sent bool) bool {
+	if sent {
 		o.frames++
-		return true
 	}
+	return sent
+}
+
+// stall has resume called when there is room: by whoever polls the link, or else by its watcher. The watcher
+// misses room that was made just now, so then the caller must try once more.
+func (o *outbox) stall() (tryAgain bool) {
 	if o.stalled.Store(true); o.polled.Load() {
 		return false
 	}
 	o.link.WantRoom()
-	return o.link.Put(head, word, meta, data)
-}
-
-// putLent is put for a piece that the socket need not copy. A full socket is watched anyway.
-func (o *outbox) putLent(head wire.Head, pull, ticket uint64, data []byte) bool {
-	if o.socket.PutLent(head, pull, ticket, data) {
-		o.frames++
-		return true
-	}
-	o.stalled.Store(true)
-	return !o.polled.Load() && o.socket.PutLent(head, pull, ticket, data)
+	return true
 }
 
 // post sends a frame that never waits.

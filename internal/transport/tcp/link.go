@@ -113,7 +113,7 @@ func (l *Link) detach() {
 
 // Put implements transport.Link.
 func (l *Link) Put(head wire.Head, word uint64, meta, data []byte) bool {
-	return l.out.put(head, word, meta, data)
+	return l.out.put(head, word, 0, meta, data)
 }
 
 // WantRoom implements transport.Link. A socket that is full is watched already, and an
@@ -173,7 +173,7 @@ func (l *Link) Next() (head wire.Head, word uint64, body []byte) {
 
 func (l *Link) acknowledge(ask uint32) {
 	l.told = l.received
-	l.out.put(wire.NewHead(wire.LinkAck, ask, 0), l.received, nil, nil)
+	l.out.put(wire.NewHead(wire.LinkAck, ask, 0), l.received, 0, nil, nil)
 }
 
 // fill says whether more bytes have come.

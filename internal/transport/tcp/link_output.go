@@ -62,14 +62,19 @@ func (o *linkOutput) init() {
 	}
 }
 
-func (o *linkOutput) put(head wire.Head, word uint64, meta, data []byte) bool {
+// put leaves data where it is if it comes with the ticket of a loan.
+func (o *linkOutput) put(head wire.Head, word, ticket uint64, meta, data []byte) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if !o.admits(head.Kind()) {
 		return false
 	}
-	sys.Publish()
-	if o.add(head, word, meta, data); head.Kind() != wire.LinkAck {
+	if sys.Publish(); ticket == 0 {
+		o.add(head, word, meta, data)
+	} else {
+		o.addLent(head, word, ticket, data)
+	}
+	if head.Kind() != wire.LinkAck {
 		o.lastFrame = o.end
 	}
 	if unsent := o.end - o.posted; head.More() && unsent < bulkBytes {
@@ -85,19 +90,6 @@ func (o *linkOutput) admits(kind wire.LinkFrame) bool {
 		return false
 	}
 	return o.end-o.acked <= maxUnacknowledged && (kind != wire.Piece || o.end-o.acked < maxPieces)
-}
-
-func (o *linkOutput) putLent(head wire.Head, word, ticket uint64, data []byte) bool {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if !o.admits(head.Kind()) {
-		return false
-	}
-	sys.Publish()
-	o.addLent(head, word, ticket, data)
-	o.lastFrame = o.end
-	o.write()
-	return true
 }
 
 // hold adds a frame that leaves with the next.

@@ -84,7 +84,7 @@ func (l *Link) turnAround() {
 // PutLent is Put for a piece whose bytes stay where they are, until they are acknowledged or recalled.
 // They must not be able to fault.
 func (l *Link) PutLent(head wire.Head, pull, ticket uint64, data []byte) bool {
-	return l.out.putLent(head, pull, ticket, data)
+	return l.out.put(head, pull, ticket, nil, data)
 }
 
 // Recall copies what the link may still have to send of the pieces with that ticket.
