@@ -37,11 +37,8 @@ func PeerProcess(conn *net.UnixConn) *Process {
 
 func ready(fd int, events int16) bool {
 	poll := [1]unix.PollFd{{Fd: int32(fd), Events: events}}
-	for {
-		if n, err := unix.Poll(poll[:], 0); err != unix.EINTR {
-			return n > 0
-		}
-	}
+	n, _ := Retried(func() (int, error) { return unix.Poll(poll[:], 0) })
+	return n > 0
 }
 
 // Wait returns true when the process has exited, and false if it can't tell or Close was called.

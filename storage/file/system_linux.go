@@ -25,9 +25,7 @@ func control(f *os.File, use func(fd int) error) error {
 		return err
 	}
 	closed := raw.Control(func(fd uintptr) {
-		for err = unix.EINTR; err == unix.EINTR; { //nolint:errorlint // a bare errno
-			err = use(int(fd))
-		}
+		_, err = sys.Retried(func() (int, error) { return 0, use(int(fd)) })
 	})
 	if closed != nil {
 		return fs.ErrClosed

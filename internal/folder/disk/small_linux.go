@@ -7,13 +7,15 @@ import (
 	"os"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/ferry/ferry/internal/sys"
 )
 
 // An os.File adds allocations and a system call to each small file, so these two do without.
 
 // createWhole writes a new file into a folder. O_EXCL follows no link.
 func createWhole(in *os.File, name string, mode fs.FileMode, data []byte) (err error) {
-	fd, err := retried(func() (int, error) {
+	fd, err := sys.Retried(func() (int, error) {
 		return unix.Openat(int(in.Fd()), name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, uint32(mode))
 	})
 	if err != nil {
@@ -21,7 +23,7 @@ func createWhole(in *os.File, name string, mode fs.FileMode, data []byte) (err e
 	}
 	defer func() { err = cmp.Or(err, unix.Close(fd)) }()
 	for len(data) > 0 {
-		n, err := retried(func() (int, error) { return unix.Write(fd, data) })
+		n, err := sys.Retried(func() (int, error) { return unix.Write(fd, data) })
 		if n <= 0 {
 			return cmp.Or(err, io.ErrShortWrite)
 		}
@@ -36,14 +38,14 @@ func createWhole(in *os.File, name string, mode fs.FileMode, data []byte) (err e
 
 // readRange gives the version that the file has after the read.
 func readRange(path string, data []byte, offset int64) (version string, _ error) {
-	fd, err := retried(func() (int, error) { return unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC|nonblocking, 0) })
+	fd, err := sys.Retried(func() (int, error) { return unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC|nonblocking, 0) })
 	if err != nil {
 		return "", err
 	}
 	defer unix.Close(fd)
 	for len(data) > 0 && err == nil {
 		var n int
-		if n, err = retried(func() (int, error) { return unix.Pread(fd, data, offset) }); n == 0 {
+		if n, err = sys.Retried(func() (int, error) { return unix.Pread(fd, data, offset) }); n == 0 {
 			err = io.EOF
 		} else if err == nil {
 			data, offset = data[n:], offset+int64(n)
@@ -54,13 +56,4 @@ func readRange(path string, data []byte, offset int64) (version string, _ error)
 		return "", err
 	}
 	return encodeVersion(stat.Size, stat.Mtim.Nano(), int64(stat.Dev), int64(stat.Ino), stat.Ctim.Nano()), err
-}
-
-// retried repeats a call that a signal has interrupted, as happens on FUSE and CIFS.
-func retried(call func() (int, error)) (int, error) {
-	for {
-		if n, err := call(); err != unix.EINTR { //nolint:errorlint // a bare errno
-			return n, err
-		}
-	}
 }
