@@ -11,6 +11,15 @@ type Link[T any] struct {
 // Listed says whether the link is in a list.
 func (k *Link[T]) Listed() bool { return k.item != nil }
 
+// Item returns what the link stands for.
+func (k *Link[T]) Item() *T { return k.item }
+
+// Next returns nil at the back of the list.
+func (k *Link[T]) Next() *Link[T] { return k.next }
+
+// Prev returns nil at the front of the list.
+func (k *Link[T]) Prev() *Link[T] { return k.prev }
+
 // A List's zero value is empty.
 type List[T any] struct {
 	first, last *Link[T]
@@ -22,6 +31,12 @@ func (l *List[T]) Len() int { return l.size }
 
 // Empty says whether the list has no item.
 func (l *List[T]) Empty() bool { return l.first == nil }
+
+// Front returns the first link, or nil.
+func (l *List[T]) Front() *Link[T] { return l.first }
+
+// Back returns the last link, or nil.
+func (l *List[T]) Back() *Link[T] { return l.last }
 
 // First returns nil if the list is empty.
 func (l *List[T]) First() *T {

@@ -1,59 +1,39 @@
 package match
 
-// node puts an entry in a chain. sibling leads to the entry's nodes in the index.
-type node[T any] struct {
-	prev, next, sibling *node[T]
-	entry               *Entry[T]
+import "github.com/ferry/ferry/internal/chain"
+
+// sorted is a list of entries by order. near is close to where the last entry returned, as the next likely will.
+type sorted[T any] struct {
+	chain.List[Entry[T]]
+	near *chain.Link[Entry[T]]
 }
 
-// chain is sorted by order. near is close to where the last entry returned, as the next likely will.
-type chain[T any] struct{ first, last, near *node[T] }
-
-// successor returns the node before which a returning entry belongs, which is older than the last.
-func (c *chain[T]) successor(order uint64) *node[T] {
-	n := c.near
-	if n == nil || order < c.first.entry.order {
-		n = c.first
+// successor returns the link before which a returning entry belongs, which is older than the last.
+func (s *sorted[T]) successor(order uint64) *chain.Link[Entry[T]] {
+	k := s.near
+	if k == nil || order < s.First().order {
+		k = s.Front()
 	}
-	for n.prev != nil && n.prev.entry.order > order {
-		n = n.prev
+	for k.Prev() != nil && k.Prev().Item().order > order {
+		k = k.Prev()
 	}
-	for n.entry.order < order {
-		n = n.next
+	for k.Item().order < order {
+		k = k.Next()
 	}
-	return n
+	return k
 }
 
-func (c *chain[T]) insert(n *node[T]) {
-	n.prev, n.next = c.last, nil
-	if c.last != nil && c.last.entry.order > n.entry.order {
-		n.next = c.successor(n.entry.order)
-		n.prev, c.near = n.next.prev, n
+func (s *sorted[T]) insert(k *chain.Link[Entry[T]], e *Entry[T]) {
+	prev := s.Back()
+	if prev != nil && prev.Item().order > e.order {
+		prev, s.near = s.successor(e.order).Prev(), k
 	}
-	if n.prev != nil {
-		n.prev.next = n
-	} else {
-		c.first = n
-	}
-	if n.next != nil {
-		n.next.prev = n
-	} else {
-		c.last = n
-	}
+	s.InsertAfter(prev, k, e)
 }
 
-func (c *chain[T]) remove(n *node[T]) {
-	if c.near == n {
-		c.near = n.next
+func (s *sorted[T]) remove(k *chain.Link[Entry[T]]) {
+	if s.near == k {
+		s.near = k.Next()
 	}
-	if n.prev != nil {
-		n.prev.next = n.next
-	} else {
-		c.first = n.next
-	}
-	if n.next != nil {
-		n.next.prev = n.prev
-	} else {
-		c.last = n.prev
-	}
+	s.Remove(k)
 }

@@ -32,9 +32,9 @@ func (q *Messages[T]) Remove(e *Entry[T]) {
 
 // Find returns the oldest message that a pattern accepts, or nil.
 func (q *Messages[T]) Find(p Pattern) *Entry[T] {
-	for n, seen := q.all.first, 0; n != nil; n, seen = n.next, seen+1 {
-		if p.Matches(n.entry.Source, n.entry.Tag) {
-			return n.entry
+	for k, seen := q.all.Front(), 0; k != nil; k, seen = k.Next(), seen+1 {
+		if e := k.Item(); p.Matches(e.Source, e.Tag) {
+			return e
 		}
 		if seen == glance && q.indexBy(p.class()) {
 			return q.oldest(p.class().key(p.Source, p.Tag))
@@ -50,7 +50,7 @@ func (q *Messages[T]) indexBy(c class) bool {
 	case len(q.classes) == maxClasses:
 		return false
 	case q.index == nil:
-		q.index = map[Pattern]chain[T]{}
+		q.index = map[Pattern]sorted[T]{}
 	}
 	q.classes = append(q.classes, c)
 	for e := range q.All {

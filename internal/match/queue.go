@@ -3,6 +3,8 @@
 // Nothing here locks.
 package match
 
+import "github.com/ferry/ferry/internal/chain"
+
 // glance is how many entries a search looks at before it wants an index.
 const glance = 8
 
@@ -12,32 +14,38 @@ type Entry[T any] struct {
 	Value T
 	// order is given once, and kept when the entry returns.
 	order uint64
-	place node[T]
+	place chain.Link[Entry[T]]
+	filed *filing[T]
+}
+
+// A filing is an entry's place in one bucket of the index.
+type filing[T any] struct {
+	place   chain.Link[Entry[T]]
+	earlier *filing[T]
 }
 
 // Queued says whether the entry is in a queue.
-func (e *Entry[T]) Queued() bool { return e.place.entry != nil }
+func (e *Entry[T]) Queued() bool { return e.place.Listed() }
 
 // queue is what the two kinds have in common.
 type queue[T any] struct {
-	all  chain[T]
+	all  sorted[T]
 	last uint64
-	size int
 	// index is nil until a search needs it, and again once the queue is empty.
-	index map[Pattern]chain[T]
+	index map[Pattern]sorted[T]
 }
 
 // Empty says whether nothing is queued.
-func (q *queue[T]) Empty() bool { return q.all.first == nil }
+func (q *queue[T]) Empty() bool { return q.all.Empty() }
 
 // Len returns the number of entries.
-func (q *queue[T]) Len() int { return q.size }
+func (q *queue[T]) Len() int { return q.all.Len() }
 
 // All yields the entries, oldest first. The loop may remove the one that it is at.
 func (q *queue[T]) All(yield func(*Entry[T]) bool) {
-	for n := q.all.first; n != nil; {
-		e := n.entry
-		if n = n.next; !yield(e) {
+	for k := q.all.Front(); k != nil; {
+		e := k.Item()
+		if k = k.Next(); !yield(e) {
 			return
 		}
 	}
@@ -53,43 +61,34 @@ func (q *queue[T]) Number(e *Entry[T]) {
 
 func (q *queue[T]) add(e *Entry[T]) {
 	q.Number(e)
-	e.place.entry = e
-	q.all.insert(&e.place)
-	q.size++
+	q.all.insert(&e.place, e)
 }
 
-// file adds an entry to the index, in front of its other nodes.
+// file adds an entry to the index.
 func (q *queue[T]) file(e *Entry[T], c class) {
-	n := &node[T]{entry: e, sibling: e.place.sibling}
-	e.place.sibling = n
+	e.filed = &filing[T]{earlier: e.filed}
 	key := c.key(e.Source, e.Tag)
 	bucket := q.index[key]
-	bucket.insert(n)
+	bucket.insert(&e.filed.place, e)
 	q.index[key] = bucket
 }
 
 // unfile undoes the entry's latest file.
 func (q *queue[T]) unfile(e *Entry[T], c class) {
-	n := e.place.sibling
-	e.place.sibling = n.sibling
+	f := e.filed
+	e.filed = f.earlier
 	key := c.key(e.Source, e.Tag)
 	bucket := q.index[key]
-	if bucket.remove(n); bucket.first == nil {
+	if bucket.remove(&f.place); bucket.Empty() {
 		delete(q.index, key)
 	} else {
 		q.index[key] = bucket
 	}
 }
 
-func (q *queue[T]) remove(e *Entry[T]) {
-	q.all.remove(&e.place)
-	e.place = node[T]{}
-	q.size--
-}
+func (q *queue[T]) remove(e *Entry[T]) { q.all.remove(&e.place) }
 
 func (q *queue[T]) oldest(key Pattern) *Entry[T] {
-	if n := q.index[key].first; n != nil {
-		return n.entry
-	}
-	return nil
+	bucket := q.index[key]
+	return bucket.First()
 }

@@ -39,9 +39,9 @@ func (q *Receives[T]) leave(e *Entry[T]) *Entry[T] {
 
 // Find returns the oldest receive that accepts a message, or nil.
 func (q *Receives[T]) Find(source, tag uint64) *Entry[T] {
-	for n, seen := q.all.first, 0; n != nil; n, seen = n.next, seen+1 {
-		if n.entry.Matches(source, tag) {
-			return n.entry
+	for k, seen := q.all.Front(), 0; k != nil; k, seen = k.Next(), seen+1 {
+		if e := k.Item(); e.Matches(source, tag) {
+			return e
 		}
 		if seen == glance {
 			return q.lookUp(source, tag)
@@ -52,7 +52,7 @@ func (q *Receives[T]) Find(source, tag uint64) *Entry[T] {
 
 func (q *Receives[T]) lookUp(source, tag uint64) (found *Entry[T]) {
 	if q.index == nil {
-		q.index, q.classes = map[Pattern]chain[T]{}, map[class]int{}
+		q.index, q.classes = map[Pattern]sorted[T]{}, map[class]int{}
 		for e := range q.All {
 			q.enter(e)
 		}
