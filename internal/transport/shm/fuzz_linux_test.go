@@ -22,6 +22,11 @@ const (
 	take
 	takeOtherwise
 	rest
+	show
+	consider
+	copyOffer
+	refuseOffer
+	settle
 	damageWritersWord
 	damageReadersWord
 	damageFlags
@@ -51,6 +56,9 @@ func FuzzRings(f *testing.F) {
 	f.Add(uint64(ringBytes-64), script(damageWritersWord, uint64(wire.NewHead(wire.Tagged, 0, 100)), takeOtherwise, 1, take, 1))
 	f.Add(uint64(64), script(damageWritersWord, uint64(wire.NewHead(wire.LinkWrap, 0, 0)), take, 1, damageFlags, 1, put, 1))
 	f.Add(uint64(0), script(damageReadersWord, 1<<63, put, 65_000, damageWritersWord, ringBytes, take, 200_000))
+	for _, seed := range offerSeeds {
+		f.Add(seed.start, seed.script)
+	}
 	source := make([]byte, 2*ringBytes)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(source)
 	linkWriter, linkReader := newLinks(f)
@@ -68,13 +76,12 @@ func playLink(t *testing.T, writer, reader *Link, start uint64, script, source [
 	clear(shared.data[:])
 	shared.position, reader.in.position, reader.told, writer.limit = start, start, start, 0
 	shared.taken.Store(start)
+	writer.offers = offers{}
 	var queued [][]byte
 	damaged := false
+	deal := bargain{t: t, writer: writer, reader: reader}
 	came := func(word uint64, body []byte) {
-		if at := sys.Address(body) - sys.Address(reader.in.data[:]); len(body) > 0 && (at > linkBytes || int(at)+len(body) > linkBytes) {
-			t.Fatalf("a body of %d bytes at %d leaves the ring", len(body), at)
-		}
-		if damaged {
+		if wantInRing(t, reader, body); damaged {
 			return
 		}
 		if len(queued) == 0 || word != uint64(len(body)) || !bytes.Equal(body, queued[0]) {
@@ -82,13 +89,21 @@ func playLink(t *testing.T, writer, reader *Link, start uint64, script, source [
 		}
 		queued = queued[1:]
 	}
+	send := func(body []byte) (room bool) {
+		if room = writer.Put(wire.NewHead(wire.Tagged, 0, len(body)), uint64(len(body)), nil, body); room {
+			queued = append(queued, body)
+		}
+		return room
+	}
 	play(script, func(move uint8, n uint64) bool {
-		switch damaged = damaged || move >= damageWritersWord; move {
+		if !deal.allows(move) {
+			return true
+		}
+		damaged = damaged || move >= damageWritersWord
+		switch deal.damaged = damaged; move {
 		case put:
 			body := source[n%251:][:n%(wire.MaxLinkBody+1)]
-			if writer.Put(wire.NewHead(wire.Tagged, 0, len(body)), uint64(len(body)), nil, body) {
-				queued = append(queued, body)
-			} else if !damaged && len(queued) == 0 && reader.told == reader.in.position {
+			if !send(body) && !damaged && len(queued) == 0 && reader.told == reader.in.position {
 				t.Fatalf("an empty ring has no room for %d bytes", len(body))
 			}
 		case take:
@@ -109,7 +124,19 @@ func playLink(t *testing.T, writer, reader *Link, start uint64, script, source [
 			if reader.Arm() && !damaged && len(queued) > 0 {
 				t.Fatal("the reader would sleep on a frame")
 			}
-			writer.Rest()
+			if deal.stage == unoffered {
+				writer.Rest()
+			}
+		case show:
+			deal.show(source[n%251:][:n%(wire.MaxInline+1)])
+		case consider:
+			deal.consider(len(queued))
+		case copyOffer, refuseOffer:
+			deal.conclude(move == copyOffer)
+		case settle:
+			if !deal.settle() && !send(deal.body) && !damaged {
+				t.Fatal("an offer had room, and its frame has none")
+			}
 		case damageWritersWord:
 			shared.heads[reader.in.position%linkBytes/8].Store(n)
 		case damageReadersWord:
@@ -152,7 +179,7 @@ func playPipe(t *testing.T, writer, reader *Pipe, start uint64, script, source, 
 			}
 		case rest:
 			err = writer.Flush()
-		default:
+		case damageWritersWord, damageReadersWord, damageFlags:
 			[]*atomic.Uint64{out.mine, in.mine, in.myFlag}[move-damageWritersWord].Store(in.position + n)
 		}
 		if err != nil && !errors.Is(err, os.ErrDeadlineExceeded) && (!damaged || !errors.Is(err, fault.ErrInvalid)) {
@@ -161,6 +188,12 @@ func playPipe(t *testing.T, writer, reader *Pipe, start uint64, script, source, 
 		return !errors.Is(err, fault.ErrInvalid)
 	})
 	wantZeros(t, writer.memory[ringHeader-cacheLine:][:cacheLine], writer.memory[pipeBytes/2:][:ringStep])
+}
+
+func wantInRing(t *testing.T, reader *Link, body []byte) {
+	if at := sys.Address(body) - sys.Address(reader.in.data[:]); len(body) > 0 && (at > linkBytes || int(at)+len(body) > linkBytes) {
+		t.Fatalf("a body of %d bytes at %d leaves the ring", len(body), at)
+	}
 }
 
 func wantZeros(t *testing.T, before, after []byte) {
