@@ -13,7 +13,7 @@ import (
 
 // A bench is what the flags ask for.
 type bench struct {
-	sections []section
+	sections []report.Section[*bench]
 	// blocks is empty unless the flag was given: sections have their own defaults.
 	blocks           []benchkit.Size
 	cases            []benchCase

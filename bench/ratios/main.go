@@ -12,21 +12,14 @@ import (
 	"github.com/ferry/ferry/internal/kvbench"
 )
 
-type section struct {
-	name    string
-	measure func(*bench, context.Context) ([]report.Table, error)
-}
-
-func (s section) String() string { return s.name }
-
-var sections = []section{
-	{"bandwidth", (*bench).bandwidth},
-	{"blocked", (*bench).blocked},
-	{"setup", (*bench).setup},
-	{"repost", (*bench).repost},
-	{"idle", (*bench).idle},
-	{"ticker", (*bench).ticker},
-	{"scale", (*bench).scale},
+var sections = []report.Section[*bench]{
+	{Name: "bandwidth", Measure: (*bench).bandwidth},
+	{Name: "blocked", Measure: (*bench).blocked},
+	{Name: "setup", Measure: (*bench).setup},
+	{Name: "repost", Measure: (*bench).repost},
+	{Name: "idle", Measure: (*bench).idle},
+	{Name: "ticker", Measure: (*bench).ticker},
+	{Name: "scale", Measure: (*bench).scale},
 }
 
 func main() { report.Main("ratios", run) }
@@ -39,19 +32,7 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	return b.profiles.RunNear(func() error { return b.print(ctx, out) })
-}
-
-func (b *bench) print(ctx context.Context, out io.Writer) error {
-	printer := report.Printer{Out: out, JSON: b.json}
-	for _, s := range b.sections {
-		tables, err := s.measure(b, ctx)
-		if err == nil {
-			err = printer.Add(tables...)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return printer.Finish()
+	return b.profiles.RunNear(func() error {
+		return report.PrintSections(ctx, report.Printer{Out: out, JSON: b.json}, b, b.sections)
+	})
 }

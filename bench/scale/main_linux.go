@@ -13,19 +13,12 @@ import (
 	"github.com/ferry/ferry/internal/scalebench"
 )
 
-type section struct {
-	name    string
-	measure func(*bench, context.Context) ([]report.Table, error)
-}
-
-func (s section) String() string { return s.name }
-
-var sections = []section{
-	{"peers", (*bench).peers},
-	{"mesh", (*bench).mesh},
-	{"growth", (*bench).growth},
-	{"block", (*bench).block},
-	{"stall", (*bench).stall},
+var sections = []report.Section[*bench]{
+	{Name: "peers", Measure: (*bench).peers},
+	{Name: "mesh", Measure: (*bench).mesh},
+	{Name: "growth", Measure: (*bench).growth},
+	{Name: "block", Measure: (*bench).block},
+	{Name: "stall", Measure: (*bench).stall},
 }
 
 // A bench is what the flags ask for.
@@ -57,16 +50,5 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	if b.repeats < 1 || b.shrink < 1 || b.shrink > 20 {
 		return errors.New("-repeats must be at least 1, and -shrink from 1 to 20")
 	}
-	return profiles.RunNear(func() error {
-		for _, s := range chosen {
-			tables, err := s.measure(b, ctx)
-			if err == nil {
-				err = printer.Add(tables...)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return printer.Finish()
-	})
+	return profiles.RunNear(func() error { return report.PrintSections(ctx, printer, b, chosen) })
 }
