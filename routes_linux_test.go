@@ -78,7 +78,7 @@ func TestRoutesSaysYesOrWhyNot(t *testing.T) {
 	must(t, err)
 	reasons := map[string]string{
 		"self": "another agent", "shm/map": "", "shm/cma": "the peer's Transports", "shm/ring": "", "tcp": "the peer's Transports",
-		"rdma": "this host", "cuda/ipc": "cuda.New()",
+		"rdma": "this host", "cuda/ipc": "cuda.New(",
 	}
 	for _, r := range routes {
 		if want := reasons[r.Route]; r.Reachable != (want == "") || !strings.Contains(r.Reason, want) || n.cost(r.Route).Reason != r.Reason {

@@ -1,7 +1,7 @@
 // Package cuda lets agents have regions in the memory of NVIDIA's GPUs. It loads NVIDIA's driver on first
 // use, so a build needs neither cgo nor the CUDA toolkit, and an agent without GPU regions needs no GPU.
 //
-//	agent, err := ferry.New(ferry.Config{Drivers: []ferry.Driver{cuda.New()}})
+//	agent, err := ferry.New(ferry.Config{Drivers: []ferry.Driver{cuda.New(nil)}})
 //	...
 //	cache, err := agent.AllocGPU(0, 1<<30, nil)
 //
@@ -20,8 +20,16 @@ import (
 	"github.com/ferry/ferry/internal/native/dl"
 )
 
-// New returns the driver for [ferry.Config.Drivers].
-func New() ferry.Driver { return engine.CUDA{Linker: dl.Linker(), Library: cu.SystemLibrary} }
+// Options override what the driver finds by itself. There are none yet.
+type Options struct {
+	_ struct{}
+	_ [0]func() // not comparable, so that it can gain a slice
+}
+
+// New returns the driver for [ferry.Config.Drivers]. nil means the defaults.
+func New(opts *Options) ferry.Driver { //nolint:revive // the name is for the documentation
+	return engine.CUDA{Linker: dl.Linker(), Library: cu.SystemLibrary}
+}
 
 // Stream is all that is queued on a CUstream or cudaStream_t, for [ferry.Transfer.PostAfter]. The default
 // streams, 0 to 2, are those of the GPU that the transfer's regions are on, or else of the agent's only

@@ -11,7 +11,7 @@ import (
 )
 
 func TestWithoutNVIDIAsDriverOnlyGPURegionsFail(t *testing.T) {
-	absent := cuda.New().(engine.CUDA)
+	absent := cuda.New(nil).(engine.CUDA)
 	absent.Library = "libcuda-absent.so.1"
 	for _, c := range []struct {
 		drivers []ferry.Driver
@@ -37,6 +37,6 @@ func TestWithoutNVIDIAsDriverOnlyGPURegionsFail(t *testing.T) {
 }
 
 func TestTwoDriversAreOneTooMany(t *testing.T) {
-	_, err := ferry.New(ferry.Config{Drivers: []ferry.Driver{cuda.New(), cuda.New()}})
+	_, err := ferry.New(ferry.Config{Drivers: []ferry.Driver{cuda.New(nil), cuda.New(&cuda.Options{})}})
 	testkit.Want(t, err, ferry.ErrInvalid)
 }

@@ -18,7 +18,7 @@ func check(err error) {
 // Bytes go to a GPU, and come back once the work on its default stream is done. It needs NVIDIA's driver.
 func Example() {
 	ctx := context.Background()
-	agent, err := ferry.New(ferry.Config{Drivers: []ferry.Driver{cuda.New()}})
+	agent, err := ferry.New(ferry.Config{Drivers: []ferry.Driver{cuda.New(nil)}})
 	check(err)
 	defer agent.Close()
 	host, err := agent.Register([]byte("there and back"), nil)

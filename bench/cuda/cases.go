@@ -64,7 +64,7 @@ func (b *bench) workload(c benchCase, memory kvbench.Memory) kvbench.Workload {
 }
 
 func config(transports ...string) ferry.Config {
-	return ferry.Config{Transports: transports, Drivers: []ferry.Driver{cuda.New()}}
+	return ferry.Config{Transports: transports, Drivers: []ferry.Driver{cuda.New(nil)}}
 }
 
 func (b *bench) betweenProcesses(ctx context.Context, cfg ferry.Config, w kvbench.Workload, use func(*kvbench.Cache) error) error {

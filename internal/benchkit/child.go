@@ -82,7 +82,7 @@ func (s settings) config() ferry.Config {
 		cfg.Drivers = []ferry.Driver{driver}
 	}
 	if s.HasCUDA {
-		cfg.Drivers = append(cfg.Drivers, cuda.New())
+		cfg.Drivers = append(cfg.Drivers, cuda.New(nil))
 	}
 	return cfg
 }

@@ -79,7 +79,7 @@ func (s setup) config(seat int) ferry.Config {
 		cfg.Drivers = []ferry.Driver{rdma.New(&rdma.Options{Devices: []string{rdmaDevices[seat%2%len(rdmaDevices)]}, GID: os.Getenv("FERRY_TEST_GID")})}
 	}
 	if s.home == onGPU {
-		cfg.Drivers = []ferry.Driver{cuda.New()}
+		cfg.Drivers = []ferry.Driver{cuda.New(nil)}
 	}
 	if s.tweak != nil {
 		s.tweak(&cfg)

@@ -15,7 +15,7 @@ import (
 func TestGPUMemoryLiesAtItsGPU(t *testing.T) {
 	needDouble(t)
 	a, err := engine.New(engine.Config{
-		Drivers: []engine.Driver{cuda.New(), engine.Sysfs(fakesys.TwoSockets(t).Root)}, Facade: func(p *engine.Peer) any { return p },
+		Drivers: []engine.Driver{cuda.New(nil), engine.Sysfs(fakesys.TwoSockets(t).Root)}, Facade: func(p *engine.Peer) any { return p },
 	})
 	must(t, err)
 	defer a.Close()

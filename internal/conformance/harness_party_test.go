@@ -131,7 +131,7 @@ var newAgent = define(func(n *node, s settings) (id identity, err error) {
 		cfg.Drivers = []ferry.Driver{rdma.New(&rdma.Options{Devices: devices, GID: os.Getenv("FERRY_TEST_GID")})}
 	}
 	if withGPUs {
-		cfg.Drivers = append(cfg.Drivers, cuda.New())
+		cfg.Drivers = append(cfg.Drivers, cuda.New(nil))
 	}
 	if n.agent, err = ferry.New(cfg); err != nil {
 		return id, err

@@ -12,7 +12,7 @@ import (
 )
 
 func TestPoolsOnGPUs(t *testing.T) {
-	driver := cuda.New().(engine.CUDA)
+	driver := cuda.New(nil).(engine.CUDA)
 	driver.Library = filepath.Join(cudadouble.Build(t), cudadouble.Library)
 	agent, err := ferry.New(ferry.Config{Drivers: []ferry.Driver{driver}})
 	must(t, err)

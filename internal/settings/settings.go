@@ -52,7 +52,7 @@ func (t Typed) Config() (cfg ferry.Config, err error) {
 	if err != nil {
 		return cfg, err
 	}
-	cfg.Drivers = []ferry.Driver{driver, cuda.New()}
+	cfg.Drivers = []ferry.Driver{driver, cuda.New(nil)}
 	cfg.Logger, err = Logger(Or(t.Log, "FERRY_LOG"))
 	return cfg, err
 }

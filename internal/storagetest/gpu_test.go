@@ -12,7 +12,7 @@ import (
 )
 
 func TestSaveAndLoadAGPUsMemory(t *testing.T) {
-	drivers = []ferry.Driver{cuda.New()}
+	drivers = []ferry.Driver{cuda.New(nil)}
 	defer func() { drivers = nil }()
 	onEveryKind(t, placements(), func(r *rig) {
 		user, err := cudauser.Open(0)
