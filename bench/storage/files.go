@@ -26,8 +26,9 @@ func (b *bench) files(ctx context.Context, agent *ferry.Agent) (report.Table, er
 	table := report.Table{
 		Title: "Files beside fio",
 		Note: fmt.Sprintf("GB/s, as medians of %d turns on one file of %v, at depth %d. Ferry moves to or from a region as large as the file, "+
-			"and fio reuses a few buffers; the last two figures are ferry's when it does so too. Ratios are to fio's best setting.", b.repeats, size, b.depth),
-		Columns: append([]string{"Case", "Op"}, matchColumns("fio", "few buffers")...),
+			"and fio reuses a few buffers; the last columns are ferry's when it does so too, and with a mapping of the file as its region. "+
+			"Ratios are to fio's best setting.", b.repeats, size, b.depth),
+		Columns: append([]string{"Case", "Op"}, matchColumns("fio", "few buffers", "mapped")...),
 	}
 	for _, c := range b.cases {
 		if c.rclone != nil {
@@ -37,7 +38,7 @@ func (b *bench) files(ctx context.Context, agent *ferry.Agent) (report.Table, er
 		for _, op := range b.ops {
 			// Each direction has its own file, since what fio writes would fail the check of a read.
 			err := storagebench.With(ctx, agent, b.dir, c.Workload, func(set *storagebench.Set) error {
-				cells, err := b.againstFio(ctx, fmt.Sprint(c, " ", op), set, op)
+				cells, err := b.againstFio(ctx, agent, fmt.Sprint(c, " ", op), set, op)
 				table.Add(c, op, cells)
 				return err
 			})
@@ -49,7 +50,7 @@ func (b *bench) files(ctx context.Context, agent *ferry.Agent) (report.Table, er
 	return table, nil
 }
 
-func (b *bench) againstFio(ctx context.Context, name string, set *storagebench.Set, op ferry.Op) ([]any, error) {
+func (b *bench) againstFio(ctx context.Context, agent *ferry.Agent, name string, set *storagebench.Set, op ferry.Op) ([]any, error) {
 	warmUp, err := set.Time(ctx, storagebench.Round{Op: op, Passes: 1})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
@@ -62,7 +63,17 @@ func (b *bench) againstFio(ctx context.Context, name string, set *storagebench.S
 			return storagebench.GBPerS(bytes, elapsed), err
 		}}
 	}
-	m := match{name: name, judged: ferryWith("ferry", 0), aside: ferryWith("ferry, few buffers", b.depth)}
+	m := match{name: name, judged: ferryWith("ferry", 0), asides: []*contest.Contender{ferryWith("ferry, few buffers", b.depth), nil}}
+	if !set.Direct {
+		m.asides[1] = &contest.Contender{Name: "ferry, mapped", Turn: func(ctx context.Context) (speed float64, err error) {
+			err = withMapping(ctx, agent, set, func(mapping *ferry.Region) error {
+				elapsed, err := set.Time(ctx, storagebench.Round{Op: op, Passes: passes, Mapping: mapping})
+				speed = storagebench.GBPerS(bytes, elapsed)
+				return err
+			})
+			return speed, err
+		}}
+	}
 	for _, setting := range fioSettings(set.Workload) {
 		m.rivals = append(m.rivals, &contest.Contender{Name: setting.String(), Turn: func(ctx context.Context) (float64, error) {
 			elapsed, err := runFio(ctx, set.Path(), setting.args(set.Workload, op, passes), bytes)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"slices"
 	"time"
 
 	"github.com/ferry/ferry/bench/internal/contest"
@@ -22,16 +23,18 @@ var target = report.AtLeast(0.9)
 // A match is ferry against the settings of a rival.
 type match struct {
 	name string
-	// judged never has an easier local side than the rival. aside has another, and no target.
-	judged, aside *contest.Contender
-	rivals        []*contest.Contender
+	// judged never has an easier local side than the rival. asides are other ways of ferry's, with no target.
+	// One that doesn't apply is nil.
+	judged         *contest.Contender
+	asides, rivals []*contest.Contender
 }
 
-func matchColumns(rival, aside string) []string {
-	return []string{
-		"Ferry", "Ferry's range", rival, rival + "'s range", "Ratio", "Target", "Met", "Best setting",
-		"Ferry, " + aside, "Ratio, " + aside,
+func matchColumns(rival string, asides ...string) []string {
+	columns := []string{"Ferry", "Ferry's range", rival, rival + "'s range", "Ratio", "Target", "Met", "Best setting"}
+	for _, aside := range asides {
+		columns = append(columns, "Ferry, "+aside, "Ratio, "+aside)
 	}
+	return columns
 }
 
 func (b *bench) referee(m match) contest.Referee {
@@ -58,16 +61,27 @@ func (b *bench) hold(ctx context.Context, m match) (cells []any, err error) {
 			return nil, err
 		}
 	}
-	if err := b.referee(m).Rotate(ctx, b.repeats, append([]*contest.Contender{m.judged, m.aside}, finalists...)); err != nil {
+	field := slices.Concat([]*contest.Contender{m.judged}, m.asides, finalists)
+	field = slices.DeleteFunc(field, func(c *contest.Contender) bool { return c == nil })
+	if err := b.referee(m).Rotate(ctx, b.repeats, field); err != nil {
 		return nil, err
 	}
-	if b.skipRivals {
-		return []any{m.judged.Median(), m.judged.Range(), nil, nil, nil, nil, nil, nil, m.aside.Median(), nil}, nil
+	cells = []any{m.judged.Median(), m.judged.Range(), nil, nil, nil, nil, nil, nil}
+	var best *contest.Contender
+	if !b.skipRivals {
+		best = contest.Fastest(finalists...)
+		ratio := m.judged.Median() / best.Median()
+		cells = append(cells[:2], best.Median(), best.Range(), ratio, target.Bound(), target.Met(ratio), "`"+best.Name+"`")
 	}
-	best := contest.Fastest(finalists...)
-	ratio := m.judged.Median() / best.Median()
-	return []any{
-		m.judged.Median(), m.judged.Range(), best.Median(), best.Range(), ratio, target.Bound(), target.Met(ratio), "`" + best.Name + "`",
-		m.aside.Median(), m.aside.Median() / best.Median(),
-	}, nil
+	for _, aside := range m.asides {
+		switch {
+		case aside == nil:
+			cells = append(cells, nil, nil)
+		case best == nil:
+			cells = append(cells, aside.Median(), nil)
+		default:
+			cells = append(cells, aside.Median(), aside.Median()/best.Median())
+		}
+	}
+	return cells, nil
 }

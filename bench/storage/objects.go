@@ -122,10 +122,10 @@ func (b *bench) againstRclone(ctx context.Context, c benchCase, s site, op ferry
 		}}
 	}
 	m := match{name: fmt.Sprint(c, " ", op)}
-	m.aside = &contest.Contender{Name: "ferry, memory", Turn: func(ctx context.Context) (float64, error) {
+	m.asides = []*contest.Contender{{Name: "ferry, memory", Turn: func(ctx context.Context) (float64, error) {
 		elapsed, err := s.objects.Time(ctx, storagebench.Round{Op: op, Passes: 1})
 		return storagebench.GBPerS(from.Bytes(), elapsed), err
-	}}
+	}}}
 	m.judged = copier("ferry", func(ctx context.Context) (time.Duration, error) { return from.TimeCopyTo(ctx, to) })
 	for _, setting := range c.rclone[op] {
 		daemon := &rclone{endpoint: s.server.Endpoint(), setting: setting}

@@ -19,6 +19,8 @@ type Round struct {
 	Passes int
 	// Buffers, unless zero, confines the transfer to so many blocks of memory, as fio's are.
 	Buffers int
+	// Mapping, unless nil, is a registered mapping of the set's only file, which the blocks move through.
+	Mapping *ferry.Region
 }
 
 // Time returns how long the round's transfers took together.
@@ -34,7 +36,7 @@ func (s *Set) Time(ctx context.Context, r Round) (total time.Duration, err error
 		s.spoil(moved)
 	}
 	for range r.Passes {
-		elapsed, err := s.transfer(ctx, r.Op, moved)
+		elapsed, err := s.transferThrough(ctx, r.Mapping, r.Op, moved)
 		if err != nil {
 			return 0, err
 		}

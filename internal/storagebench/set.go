@@ -120,15 +120,30 @@ func (s *Set) inBlocks(region *ferry.Region) ferry.Span {
 
 // transfer returns the time from opening the storage to closing it.
 func (s *Set) transfer(ctx context.Context, op ferry.Op, d draw) (time.Duration, error) {
-	memory, err := ferry.NewList(s.inBlocks(s.memory))
-	if err != nil {
-		return 0, err
+	start := time.Now()
+	err := s.withList(ctx, op, func(stored *ferry.List) error { return s.move(ctx, op, d, stored) })
+	return time.Since(start), err
+}
+
+// transferThrough is transfer, through a mapping of the storage if there is one.
+func (s *Set) transferThrough(ctx context.Context, mapping *ferry.Region, op ferry.Op, d draw) (time.Duration, error) {
+	if mapping == nil {
+		return s.transfer(ctx, op, d)
 	}
 	start := time.Now()
-	err = s.withList(ctx, op, func(stored *ferry.List) error {
-		return s.run(ctx, ferry.Request{Op: op, Local: memory.Pick(d.memory), Remote: stored.Pick(d.stored)})
-	})
+	stored, err := ferry.NewList(s.inBlocks(mapping))
+	if err == nil {
+		err = s.move(ctx, op, d, stored)
+	}
 	return time.Since(start), err
+}
+
+func (s *Set) move(ctx context.Context, op ferry.Op, d draw, stored *ferry.List) error {
+	memory, err := ferry.NewList(s.inBlocks(s.memory))
+	if err != nil {
+		return err
+	}
+	return s.run(ctx, ferry.Request{Op: op, Local: memory.Pick(d.memory), Remote: stored.Pick(d.stored)})
 }
 
 func (s *Set) run(ctx context.Context, request ferry.Request) error {
