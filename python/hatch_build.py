@@ -12,7 +12,6 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 _OLDEST_GLIBC = 17
 _PARTS_OF_GLIBC = re.compile(r"lib(c|dl|m|pthread|resolv|rt)\.so\.\d|ld-linux.*")
-_LEGAL_FILE = re.compile(r"(LICEN[CS]E|COPYING|NOTICE|PATENTS)(\.\w+)?")
 
 
 def platform_tag(platform: str, dynamic: str) -> str:
@@ -24,22 +23,6 @@ def platform_tag(platform: str, dynamic: str) -> str:
         return plain
     newest = max(_OLDEST_GLIBC, *(int(version[1]) for version in versions if version))
     return plain.replace("linux", f"manylinux_2_{newest}", 1)
-
-
-def third_party_notices(root: str) -> str:
-    """Gives the licences and notices of Go and of each module that the library links."""
-
-    def go(*args: str) -> list[str]:
-        return subprocess.check_output(["go", *args], cwd=root, text=True, env=os.environ | {"CGO_ENABLED": "1"}).splitlines()
-
-    form = "{{with .Module}}{{if not .Main}}{{.Path}}@{{.Version}} {{.Dir}}{{end}}{{end}}"
-    modules = sorted(set(go("list", "-buildvcs=false", "-deps", "-f", form, "./cmd/libferry")))
-    return "libferry.so contains the following software.\n" + "".join(
-        f"\n==== {name}: {file.name} ====\n\n{file.read_text('utf-8')}"
-        for name, _, folder in (line.partition(" ") for line in ["Go " + go("env", "GOROOT")[0], *modules])
-        for file in sorted(Path(folder).iterdir())
-        if _LEGAL_FILE.fullmatch(file.name)
-    )
 
 
 class LibraryHook(BuildHookInterface[Any]):
@@ -55,7 +38,6 @@ class LibraryHook(BuildHookInterface[Any]):
         dynamic = subprocess.check_output(
             ["readelf", "-dV", package / "libferry.so"], text=True, env=os.environ | {"LC_ALL": "C"}
         )
-        (package / "THIRD_PARTY_NOTICES.txt").write_text(third_party_notices(self.root), "utf-8")
         build_data["artifacts"] += [f"/python/ferry/{name}" for name in ("libferry.so", "ferry.h", "THIRD_PARTY_NOTICES.txt")]
         build_data["pure_python"] = False
         build_data["tag"] = "py3-none-" + platform_tag(platform, dynamic)

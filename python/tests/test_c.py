@@ -41,5 +41,9 @@ def test_a_program_with_gpu_memory(tmp_path, gpu, cuda_double):
     check_program(tmp_path, "python/tests/gpu.c", "ok\n", "-isystem", headers, cuda_double / "libcuda.so.1")
 
 
+def test_the_library_has_its_soname():
+    assert "[libferry.so]" in subprocess.check_output(["readelf", "-d", PACKAGE / "libferry.so"], text=True)
+
+
 def test_the_header_is_plain_c99():
     subprocess.run(["cc", "-std=c99", "-pedantic-errors", "-fsyntax-only", "-xc", PACKAGE / "ferry.h"], check=True)
