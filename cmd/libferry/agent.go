@@ -84,7 +84,7 @@ func goferry_agent_ticket(h C.ferry_agent, out **C.char) C.ferry_status {
 
 //export goferry_agent_metrics
 func goferry_agent_metrics(h C.ferry_agent, out **C.char) C.ferry_status {
-	return guard(func() error { return giveJSON(out, agentOf(h).Metrics()) })
+	return guard(func() error { return giveJSON(out, formOfMetrics(agentOf(h).Metrics())) })
 }
 
 //export goferry_name

@@ -154,7 +154,10 @@ def test_scattered_blocks_cross_to_another_process(spawn, route, form):
         assert stats.bytes == stats.total == 1 << 20
         assert stats.route.startswith(route)
         assert stats.rejected["shm/map"]
-        assert any(traffic["Bytes"] == 1 << 20 for traffic in agent.metrics()["Traffic"])
+        metrics = agent.metrics()
+        (read,) = (traffic for traffic in metrics["traffic"] if traffic["op"] == "read")
+        assert (read["bytes"], sum(read["durations"]), metrics["failures"]) == (1 << 20, 1, [])
+        assert read["elapsed_seconds"] == pytest.approx(stats.elapsed)
 
 
 def test_bad_blocks_name_their_cause(agent):
