@@ -8,7 +8,8 @@
  *
  * No struct ever changes its size: new fields take the place of reserved ones, and 0 keeps the old meaning.
  * So zero a struct before filling it in. Flags and reserved fields that this library doesn't know are
- * FERRY_ERR_INVALID. Later versions may add statuses, so take any negative one for an error.
+ * FERRY_ERR_INVALID. No two flags or rights share a bit, so one in the wrong place is refused too.
+ * Later versions may add statuses, so take any negative one for an error.
  */
 #ifndef FERRY_H
 #define FERRY_H
@@ -146,7 +147,7 @@ ferry_status ferry_agent_close(ferry_agent agent, ferry_pending *pending);
 /* Gives what others connect with, for ferry_free. It holds the secret if the agent made that up. */
 ferry_status ferry_agent_ticket(ferry_agent agent, char **ticket);
 
-/* Gives the agent's counters as JSON in the form of Go's Metrics, for ferry_free. */
+/* Gives the agent's counters as JSON, for ferry_free. docs/c.md lists the keys, and later versions may add some. */
 ferry_status ferry_agent_metrics(ferry_agent agent, char **json);
 
 /* Gives the name, for ferry_free. */
@@ -210,13 +211,13 @@ ferry_status ferry_lookup(ferry_peer peer, const char *name, ferry_key *key, fer
 
 /* The flags of ferry_region_options. docs/memory.md has their combinations. */
 enum {
-	FERRY_SYMMETRIC = 1,    /* the key follows from the name, size and rights, so it is equal on every agent */
-	FERRY_FIXED = 2,        /* exactly at the address, which is otherwise a hint */
-	FERRY_LAZY = 4,         /* pages come at first use, as with ferry_register by default */
-	FERRY_PREFAULT = 8,     /* or all at once, as with ferry_alloc */
-	FERRY_LOCK = 16,        /* they stay in RAM */
-	FERRY_HUGE_NEVER = 32,  /* ferry_alloc takes small pages */
-	FERRY_HUGE_REQUIRE = 64 /* huge ones, or FERRY_ERR_LIMIT */
+	FERRY_SYMMETRIC = 1 << 8,    /* the key follows from the name, size and rights, so it is equal on every agent */
+	FERRY_FIXED = 1 << 9,        /* exactly at the address, which is otherwise a hint */
+	FERRY_LAZY = 1 << 10,        /* pages come at first use, as with ferry_register by default */
+	FERRY_PREFAULT = 1 << 11,    /* or all at once, as with ferry_alloc */
+	FERRY_LOCK = 1 << 12,        /* they stay in RAM */
+	FERRY_HUGE_NEVER = 1 << 13,  /* ferry_alloc takes small pages */
+	FERRY_HUGE_REQUIRE = 1 << 14 /* huge ones, or FERRY_ERR_LIMIT */
 };
 
 /* Wherever options are taken, NULL means the defaults. */
@@ -250,11 +251,11 @@ ferry_status ferry_region_revoke(ferry_region region, ferry_pending *pending);
 
 /* The flags of ferry_store_options. The last is for objects, and the others are for files. */
 enum {
-	FERRY_CREATE = 1,      /* makes an empty file if there is none */
-	FERRY_DIRECT = 2,      /* bypasses the page cache */
-	FERRY_NO_IO_URING = 4, /* keeps direct I/O from trying io_uring */
-	FERRY_DURABLE = 8,     /* puts a WRITE on disk before it succeeds */
-	FERRY_ANY_LENGTH = 16  /* lets a WRITE be shorter than the size */
+	FERRY_CREATE = 1 << 16,      /* makes an empty file if there is none */
+	FERRY_DIRECT = 1 << 17,      /* bypasses the page cache */
+	FERRY_NO_IO_URING = 1 << 18, /* keeps direct I/O from trying io_uring */
+	FERRY_DURABLE = 1 << 19,     /* puts a WRITE on disk before it succeeds */
+	FERRY_ANY_LENGTH = 1 << 20   /* lets a WRITE be shorter than the size */
 };
 
 /* As in docs/files.md and docs/objects.md. */
@@ -392,10 +393,10 @@ enum { FERRY_SAME_SWITCH = 1, FERRY_SAME_ROOT, FERRY_SAME_NODE, FERRY_ACROSS_NOD
 
 /* Its flags. */
 enum {
-	FERRY_SHAREABLE = 1,  /* from ferry_alloc */
-	FERRY_PREPARED = 2,   /* known to the NIC or GPU, from an earlier transfer or ferry_prepare */
-	FERRY_PINNED = 4,     /* locked for a GPU */
-	FERRY_HUGE_PAGES = 8  /* as those of ferry_alloc usually are */
+	FERRY_SHAREABLE = 1 << 24, /* from ferry_alloc */
+	FERRY_PREPARED = 1 << 25,  /* known to the NIC or GPU, from an earlier transfer or ferry_prepare */
+	FERRY_PINNED = 1 << 26,    /* locked for a GPU */
+	FERRY_HUGE_PAGES = 1 << 27 /* as those of ferry_alloc usually are */
 };
 
 /* One side of a query. All zeros are a plain buffer from ferry_register, at its first use. */
@@ -493,14 +494,18 @@ typedef struct ferry_recv_info {
 } ferry_recv_info;
 
 /* The flags of ferry_send. */
-enum { FERRY_SYNC = 1 /* end only once a receive has taken the message */ };
+enum { FERRY_SYNC = 1 << 4 /* end only once a receive has taken the message */ };
 
-/* Sends a message, and ends when data may be reused. Flush or close before the process exits. */
+/*
+ * Sends a message, and ends when data may be reused. Flush or close before the process exits. On one host, a message
+ * of 4 KiB or more that lies in memory from ferry_alloc which peers may read can give the receiver that region's key.
+ */
 ferry_status ferry_send(ferry_peer peer, uint64_t tag, const void *data, size_t length, uint32_t flags, ferry_pending *pending);
 
 /*
  * Copies the next matching message into the buffer. An agent receives from any peer. FERRY_ERR_TRUNCATED fills
  * the buffer and sets info too. No other error consumes a message, so a cancelled receive loses none.
+ * Whatever the outcome, all of the buffer may have been used as scratch space.
  */
 ferry_status ferry_recv(ferry_handle agent_or_peer, uint64_t tag, uint64_t mask, void *buffer, size_t capacity,
                         ferry_recv_info *info, ferry_pending *pending);

@@ -49,7 +49,8 @@ func (r *region) close() error {
 
 func regionOptions(o *C.ferry_region_options) *ferry.RegionOptions {
 	o = orZero(o)
-	checkKnown(o.flags, 2*C.FERRY_HUGE_REQUIRE-1, o.reserved[:])
+	const huge = C.FERRY_HUGE_NEVER | C.FERRY_HUGE_REQUIRE
+	checkKnown(o.flags, C.FERRY_SYMMETRIC|C.FERRY_FIXED|C.FERRY_LAZY|C.FERRY_PREFAULT|C.FERRY_LOCK|huge, o.reserved[:])
 	if o.prot >= 2*C.FERRY_REMOTE_WRITE {
 		refuse(ferry.ErrInvalid, "%#x is no set of rights", uint32(o.prot))
 	}
@@ -57,7 +58,7 @@ func regionOptions(o *C.ferry_region_options) *ferry.RegionOptions {
 		Name: C.GoString(o.name), Prot: ferry.Prot(o.prot), Address: uintptr(o.address),
 		Symmetric: o.flags&C.FERRY_SYMMETRIC != 0, Fixed: o.flags&C.FERRY_FIXED != 0, Lazy: o.flags&C.FERRY_LAZY != 0,
 		Prefault: o.flags&C.FERRY_PREFAULT != 0, Lock: o.flags&C.FERRY_LOCK != 0,
-		Huge: ferry.HugePages(o.flags / C.FERRY_HUGE_NEVER), // both flags together are none that the core takes
+		Huge: ferry.HugePages((o.flags & huge) / C.FERRY_HUGE_NEVER), // both flags together are none that the core takes
 	}
 }
 

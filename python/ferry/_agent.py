@@ -12,7 +12,7 @@ import weakref
 from collections.abc import Callable, Iterable
 from typing import IO, TYPE_CHECKING, Any
 
-from ferry import _structs
+from ferry import _flags, _structs
 from ferry._buffers import Buffer, buffer_of
 from ferry._errors import CancelledError, InvalidError, NotFoundError
 from ferry._gpu import STREAM, Work, gpu_of
@@ -27,8 +27,6 @@ from ferry._storage import Bucket
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
-
-_CREATE, _DIRECT, _NO_IO_URING, _DURABLE, _ANY_LENGTH = 1, 2, 4, 8, 16
 
 
 class _Arrival(Pending[Notification]):
@@ -238,7 +236,7 @@ class Agent(Receiver):
         >>> ferry.stat_files(["weights", "absent"])
         [5, None]
         """
-        flags = _CREATE * create | _DIRECT * direct | _NO_IO_URING * (not io_uring) | _DURABLE * durable
+        flags = _flags.CREATE * create | _flags.DIRECT * direct | _flags.NO_IO_URING * (not io_uring) | _flags.DURABLE * durable
         handle, struct = Handle(), _store_options(options, size, flags, depth)
         if isinstance(file, str | os.PathLike):
             status = library().ferry_file_open(self._handle, text(file), ctypes.byref(struct), ctypes.byref(handle))
@@ -261,7 +259,7 @@ class Agent(Receiver):
         **options: Unpack[RegionOptions],
     ) -> Region:
         """Makes a region of an object. With a size it waits for nothing. docs/objects.md has the options."""
-        handle, struct = Handle(keep=bucket), _store_options(options, size, _ANY_LENGTH * any_length, depth)
+        handle, struct = Handle(keep=bucket), _store_options(options, size, _flags.ANY_LENGTH * any_length, depth)
         arguments = self._handle, bucket._open(), text(key), ctypes.byref(struct), ctypes.byref(handle)
         Pending[None](self, memory=handle)._start(library().ferry_object_open, *arguments).wait(timeout)
         return Region(self, handle)
@@ -292,7 +290,7 @@ class Agent(Receiver):
         return arrival._outcome()
 
     def metrics(self) -> dict[str, Any]:
-        """Gives the counters of docs/metrics.md, in the form of Go's Metrics."""
+        """Gives the counters of docs/metrics.md, under the keys that docs/c.md lists."""
         return dict(json.loads(ask_text(library().ferry_agent_metrics, self._handle)))
 
     def start_close(self) -> Pending[None]:

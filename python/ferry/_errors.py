@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ferry._receiver import RecvInfo
@@ -57,9 +57,12 @@ class LimitError(Error):
 
 
 class TruncatedError(Error):
-    """A message longer than its buffer, which it has filled. `info` has its true length."""
+    """A message longer than its buffer, which it has filled. `info` has its true length, and stays out of a pickle."""
 
     info: RecvInfo
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self.args, {name: value for name, value in vars(self).items() if name != "info"}  # it holds a peer
 
 
 class CancelledError(Error):

@@ -11,8 +11,10 @@ from typing import Any
 from ferry import _structs
 from ferry._errors import InvalidError
 from ferry._library import ask_text, check, library, text
+from ferry._pickling import portable
 
 
+@portable
 class Prot(enum.IntFlag):
     """Rights to a region. The local ones govern its use as a transfer's local side."""
 
@@ -92,6 +94,7 @@ def form_of(key: _structs.Key) -> bytes:
     return bytes(key.bytes)[: key.length]
 
 
+@portable
 @dataclasses.dataclass(frozen=True, slots=True)
 class Span:
     """One block of a region or, with a stride, `count` blocks whose starts lie so far apart. An empty one needs no key."""

@@ -6,7 +6,7 @@ import operator
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from ferry._errors import BY_STATUS, Error, InvalidError, OutOfRangeError
 
@@ -171,6 +171,10 @@ class Handle(ctypes.c_uint64):
 
     def __init__(self, keep: object = None) -> None:
         self.keep = keep
+
+    def __reduce__(self) -> NoReturn:
+        # ctypes would copy the number, and the copy would release whatever has that number where it lands.
+        raise TypeError("ferry: this holds a handle of the library, so it can't be pickled or deeply copied")
 
     def release(self) -> int:
         value, self.value = self.value, 0

@@ -8,13 +8,14 @@ import enum
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Literal
 
-from ferry import _structs
+from ferry import _flags, _structs
 from ferry._buffers import host_buffer_of
 from ferry._errors import Error, InvalidError
 from ferry._key import Key, form_of
 from ferry._library import Table, ask_text, error, library, signed, text, unsigned
 from ferry._list import List, Side
 from ferry._pending import Pending, blocking
+from ferry._pickling import portable
 from ferry._receiver import Receiver
 from ferry._routes import Cost, Query, Rail, Reachability, costs_at, rails_of, routes_in
 from ferry._transfer import Transfer
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from ferry._agent import Agent
 
 
+@portable
 class AtomicOp(enum.IntEnum):
     """What `Peer.atomic` does to a word."""
 
@@ -85,14 +87,14 @@ class Peer(Receiver):
         """Gives the key of the peer's region of that name."""
         return self.start_lookup(name).wait(timeout)
 
-    def start_prepare(self, blocks: List) -> Pending[None]:
+    def start_prepare(self, block_list: List, /) -> Pending[None]:
         """Starts `prepare`, and doesn't wait."""
-        return Pending[None](self)._start(library().ferry_prepare, self._number, blocks._handle)
+        return Pending[None](self)._start(library().ferry_prepare, self._number, block_list._handle)
 
     @blocking
-    def prepare(self, blocks: List, *, timeout: float | None = None) -> None:
+    def prepare(self, block_list: List, /, *, timeout: float | None = None) -> None:
         """Checks that the peer holds the list's keys, and takes the cost of first use off the first transfer."""
-        self.start_prepare(blocks).wait(timeout)
+        self.start_prepare(block_list).wait(timeout)
 
     def start_routes(self) -> Pending[dict[str, Reachability]]:
         """Starts `routes`, and doesn't wait."""
@@ -169,12 +171,15 @@ class Peer(Receiver):
     def start_send(self, tag: int, data: Any, *, sync: bool = False) -> Pending[None]:
         """Starts `send`, and doesn't wait."""
         memory = host_buffer_of(data)
-        arguments = self._number, unsigned(tag, "tag"), memory.address, memory.size, bool(sync)
+        arguments = self._number, unsigned(tag, "tag"), memory.address, memory.size, _flags.SYNC if sync else 0
         return Pending[None](self, memory=memory)._start(library().ferry_send, *arguments)
 
     @blocking
     def send(self, tag: int, data: Any, *, sync: bool = False, timeout: float | None = None) -> None:
         """Sends a tagged message, and returns when the data may be reused or, with `sync`, once a receive has taken it.
+
+        On one host, a message of 4 KiB or more that lies in memory from `Agent.alloc` which peers may read can give
+        the receiver that region's key.
 
         >>> buffer = bytearray(64)
         >>> with ferry.Agent() as a, ferry.Agent() as b:

@@ -66,7 +66,7 @@ class Receiver(abc.ABC):
 
     @blocking
     def recv(self, tag: int, buffer: Any, *, mask: int = EXACT, timeout: float | None = None) -> RecvInfo:
-        """Copies the next matching message into the buffer."""
+        """Copies the next matching message into the buffer. Whatever the outcome, all of that may have been used as scratch."""
         return self.start_recv(tag, buffer, mask=mask).wait(timeout)
 
     def try_recv(self, tag: int, buffer: Any, *, mask: int = EXACT) -> RecvInfo | None:

@@ -6,7 +6,7 @@ import ctypes
 import functools
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict
 
-from ferry import _structs
+from ferry import _flags, _structs
 from ferry._errors import ClosedError, InvalidError
 from ferry._key import Key, Prot, form_of
 from ferry._library import Handle, check, library, text, unsigned
@@ -40,8 +40,14 @@ class RegionOptions(TypedDict, total=False):
     huge: Literal["auto", "never", "require"]
 
 
-_FLAGS = {"symmetric": 1, "fixed": 2, "lazy": 4, "prefault": 8, "lock": 16}
-_HUGE = {"auto": 0, "never": 32, "require": 64}
+_FLAGS = {
+    "symmetric": _flags.SYMMETRIC,
+    "fixed": _flags.FIXED,
+    "lazy": _flags.LAZY,
+    "prefault": _flags.PREFAULT,
+    "lock": _flags.LOCK,
+}
+_HUGE = {"auto": 0, "never": _flags.HUGE_NEVER, "require": _flags.HUGE_REQUIRE}
 
 
 def options_struct(options: RegionOptions) -> _structs.RegionOptions:

@@ -1,21 +1,24 @@
 """What leads to a peer, and what a transfer should cost."""
 
-from __future__ import annotations
+# Annotations are evaluated here, since typing would look for a portable class's in the package.
 
 import ctypes
 import dataclasses
+import itertools
 from collections.abc import Sequence
 from typing import Literal
 
-from ferry import _structs
+from ferry import _flags, _structs
 from ferry._errors import InvalidError
 from ferry._library import Table, check, decoded, library, signed
+from ferry._pickling import portable
 from ferry._transfer import op_of
 
 _KINDS = "host", "gpu", "file", "object"
 _DISTANCES = "unknown", "switch", "root", "node", "across"
 
 
+@portable
 @dataclasses.dataclass(frozen=True)
 class Reachability:
     """Says whether a route leads to a peer. If not, `reason` says why, and what would mend that."""
@@ -25,6 +28,7 @@ class Reachability:
     reason: str
 
 
+@portable
 @dataclasses.dataclass(frozen=True)
 class Rail:
     """Joins one of this host's NICs to one of a peer's. Unless it is up, `reason` says why.
@@ -40,6 +44,7 @@ class Rail:
     bytes: int
 
 
+@portable
 @dataclasses.dataclass(frozen=True)
 class Memory:
     """One side of a `Query`. By default it is a plain buffer from `Agent.register`, at its first use.
@@ -57,11 +62,12 @@ class Memory:
     distance: Literal["unknown", "switch", "root", "node", "across"] = "unknown"
 
     def _struct(self) -> _structs.Memory:
-        flags = self.shareable, self.prepared, self.pinned, self.huge_pages
-        mask = sum(1 << bit for bit, flag in enumerate(flags) if flag)
+        bits = _flags.SHAREABLE, _flags.PREPARED, _flags.PINNED, _flags.HUGE_PAGES
+        mask = sum(itertools.compress(bits, (self.shareable, self.prepared, self.pinned, self.huge_pages)))
         return _structs.Memory(_number(self.kind, _KINDS, "kind"), _number(self.distance, _DISTANCES, "distance"), mask)
 
 
+@portable
 @dataclasses.dataclass(frozen=True)
 class Query:
     """Describes a transfer that need not exist."""
@@ -79,6 +85,7 @@ class Query:
         return _structs.Query(op_of(self.op), *load, self.local._struct(), self.remote._struct())
 
 
+@portable
 @dataclasses.dataclass(frozen=True)
 class Cost:
     """What a query should take on one route, on an otherwise idle machine. Times are in seconds.

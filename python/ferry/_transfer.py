@@ -13,6 +13,7 @@ from ferry._gpu import work_of
 from ferry._library import Handle, Table, check, decoded, library, listed
 from ferry._list import Side, blocks_of
 from ferry._pending import Pending, blocking
+from ferry._pickling import portable
 
 if TYPE_CHECKING:
     from ferry._peer import Peer
@@ -26,6 +27,7 @@ def op_of(op: str) -> int:
     return number
 
 
+@portable
 @dataclasses.dataclass(frozen=True)
 class Stats:
     """Describes a run: so many `bytes` of the `total` have been applied, in `elapsed` seconds.
@@ -41,6 +43,7 @@ class Stats:
     rejected: dict[str, str]
 
 
+@portable
 @dataclasses.dataclass(frozen=True)
 class Estimate:
     """Predicts a run on an otherwise idle machine: `duration` seconds, give or take `margin`. The rest is as in `Stats`."""

@@ -3,6 +3,9 @@
 import dataclasses
 import enum
 import inspect
+import re
+import types
+import typing
 
 # These come from methods, and their constructors are ferry's own business.
 NOT_CONSTRUCTED = {"Blocks", "Peer", "Pending", "Region", "Transfer", "nixl_prepped_dlist_handle", "nixl_xfer_handle"}
@@ -65,6 +68,24 @@ def describe_call(path, function, result=True):
     yield from (f"{path} takes {text}" for text in optional)
 
 
+def describe_equality(path, kind):
+    yield f"{path} compares by {'identity' if kind.__eq__ is object.__eq__ else 'value'}"
+    fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
+    if kind.__hash__ and not any(spelt(field.type).startswith(("dict", "list", "set")) for field in fields):
+        yield f"{path} is hashable"
+
+
+def aliases(function):
+    """Gives the aliases that a signature names. Each member has a line, so that a new one is an addition."""
+    function = inspect.unwrap(function)
+    for name in re.findall(r"\w+", " ".join(map(spelt, getattr(function, "__annotations__", {}).values()))):
+        alias = function.__globals__.get(name)
+        if origin := typing.get_origin(alias):
+            for member in typing.get_args(alias) if origin in (types.UnionType, typing.Union) else [alias]:
+                spelling = re.sub(r"\b(\w+\.)+", "", spelt(member))  # without the modules, which are private
+                yield f"alias {name} admits {spelling}"
+
+
 def describe_class(path, kind):
     yield f"class {path}"
     yield from (
@@ -72,9 +93,12 @@ def describe_class(path, kind):
         for base in kind.__bases__
         if base.__name__[0] != "_" and base.__name__ not in ("object", "Receiver")
     )
+    if not issubclass(kind, enum.Enum | Exception | dict):
+        yield from describe_equality(path, kind)
     if issubclass(kind, enum.Enum):
         yield from (f"{path}.{name} = {int(member.value)}" for name, member in kind.__members__.items())
     elif dataclasses.is_dataclass(kind):
+        yield f"{path} is {'frozen' if kind.__dataclass_params__.frozen else 'mutable'}"
         for place, field in enumerate(dataclasses.fields(kind)):
             default = "" if field.default is dataclasses.MISSING else f" = {shown(field.default)}"
             yield f"{path}.{field.name}: {spelt(field.type)}{default} ({'by keyword' if field.kw_only else f'field {place}'})"
@@ -85,7 +109,11 @@ def describe_class(path, kind):
 
 
 def describe(module):
+    members = set()
     for path, value in exported(module):
+        constructed = is_ours(value) and value.__name__ not in NOT_CONSTRUCTED
+        if inspect.isroutine(function := value.__init__ if constructed else value):
+            members.update(aliases(function))
         if is_ours(value):
             yield from describe_class(path, value)
         elif isinstance(value, property):
@@ -94,3 +122,4 @@ def describe(module):
             yield from describe_call(path, value)
         else:
             yield f"{path} = {value.__name__ if inspect.ismodule(value) else shown(value)}"
+    yield from sorted(members)

@@ -41,6 +41,21 @@ static void bad_arguments(void) {
 	FAILS(ferry_file_from_descriptor(agent, -1, NULL, &region), FERRY_ERR_INVALID, "descriptor -1");
 }
 
+static void misplaced_flags(void) {
+	ferry_region region;
+	ferry_cost *costs;
+	size_t count;
+	void *memory;
+	FAILS(ferry_alloc(agent, 8, &(ferry_region_options){.flags = FERRY_PINNED}, &region, &memory), FERRY_ERR_INVALID, "flags");
+	FAILS(ferry_alloc(agent, 8, &(ferry_region_options){.flags = FERRY_REMOTE_READ}, &region, &memory), FERRY_ERR_INVALID, "flags");
+	FAILS(ferry_alloc(agent, 8, &(ferry_region_options){.prot = FERRY_LAZY}, &region, &memory), FERRY_ERR_INVALID, "rights");
+	FAILS(ferry_file_open(agent, "new", &(ferry_store_options){.size = 8, .flags = FERRY_SYMMETRIC}, &region), FERRY_ERR_INVALID, "flags");
+	FAILS(ferry_file_open(agent, "new", &(ferry_store_options){.region.flags = FERRY_CREATE}, &region), FERRY_ERR_INVALID, "flags");
+	HOLDS(access("new", F_OK) != 0);
+	FAILS(ferry_costs(0, &(ferry_query){.local.flags = FERRY_LAZY}, &costs, &count), FERRY_ERR_INVALID, "flags");
+	FAILS(ferry_send(self, 1, "x", 1, FERRY_CREATE, NULL), FERRY_ERR_INVALID, "flags");
+}
+
 static void requests(void) {
 	ferry_region region;
 	ferry_key key;
@@ -149,6 +164,7 @@ int main(void) {
 	OK(ferry_agent_self(agent, &self));
 	bad_handles();
 	bad_arguments();
+	misplaced_flags();
 	requests();
 	bad_data();
 	costs_and_routes();

@@ -94,6 +94,10 @@ def swapped_fields():
         (lambda patch: patch.setattr(ferry.Peer, "flush", ferry.Peer.lookup), r"(?s)breaks.*\+ ferry.Peer.flush\(self, name"),
         (lambda patch: patch.setattr(ferry, "Notification", swapped_fields()), r"(?s)breaks.*Notification.peer: Peer \(field 0"),
         (lambda patch: patch.setattr(ferry.Peer, "drain", ferry.Peer.flush, raising=False), "(?s)--record-api.*Peer.drain"),
+        (lambda patch: patch.delattr(ferry.Key, "__eq__"), "(?s)breaks.*- ferry.Key compares by value"),
+        (lambda patch: patch.setattr(ferry.Span, "__hash__", None), "(?s)breaks.*- ferry.Span is hashable"),
+        (lambda patch: patch.setattr(ferry.Span.__dataclass_params__, "frozen", False), "(?s)breaks.*- ferry.Span is frozen"),
+        (lambda patch: patch.setattr(ferry._peer, "Side", ferry.List | ferry.Span), "(?s)breaks.*- alias Side admits Key"),
     ],
 )
 def test_changed_python_is_caught(monkeypatch, change, words):

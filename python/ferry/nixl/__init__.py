@@ -6,3 +6,6 @@ from ferry.nixl._bindings import *
 from ferry.nixl._utils import *
 from ferry.nixl.logging import get_logger as get_logger
 from ferry.nixl._api import *  # type: ignore[assignment]
+from ferry.nixl._names import publish as _publish
+
+_publish()

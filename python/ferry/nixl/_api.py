@@ -142,7 +142,7 @@ class nixl_agent:
 
     def get_serialized_descs(self, descs: Any) -> bytes:
         """Gives a list of descriptors as bytes, for a peer."""
-        return pickle.dumps(descs)
+        return pickle.dumps(descs, protocol=4)  # every supported Python then writes the same
 
     def deserialize_descs(self, serialized_descs: bytes) -> Any:
         """Reads such bytes, and runs no code of their sender's."""

@@ -19,6 +19,9 @@ from ferry.nixl._errors import nixlMismatchError, nixlNotFoundError
 
 Descriptor = tuple[Any, ...]
 
+# Of the serialised form.
+_VERSION = 1
+
 
 def rows_of(descs: np.ndarray[Any, Any], width: int) -> np.ndarray[Any, Any]:
     if descs.ndim != 2 or descs.shape[1] != width or descs.dtype not in (np.int64, np.uint64):
@@ -120,7 +123,7 @@ class _DList:
     def __reduce__(self) -> tuple[Any, ...]:
         numbers = np.frombuffer(self._numbers, np.uint64).astype("<u8", copy=False).tobytes()
         state = type(self).__name__, int(self._type), numbers, self._labels
-        return restore, (*state, _checksum(*state))
+        return restore, (_VERSION, *state, _checksum(*state))
 
 
 class nixlXferDList(_DList):
@@ -161,9 +164,14 @@ def _checksum(name: str, kind: int, numbers: bytes, labels: list[Any]) -> int:
     return zlib.crc32(numbers, zlib.crc32(b"%s %d %s" % (name.encode(), kind, b"\0".join(map(as_bytes, labels)))))
 
 
-def restore(name: str, kind: int, numbers: bytes, labels: list[Any], checksum: int) -> _DList:
-    """Pickles name this function, so it stays where it is."""
-    if checksum != _checksum(name, kind, numbers, labels):
+def restore(version: int, *state: Any) -> _DList:
+    """Pickles name this function, so it stays where it is. What follows the version is that version's to define."""
+    if version > _VERSION:
+        raise nixlMismatchError(
+            f"the serialised descriptors have version {version}, and this ferry reads up to version {_VERSION}"
+        )
+    name, kind, numbers, labels, checksum = state
+    if version != _VERSION or checksum != _checksum(name, kind, numbers, labels):
         raise nixlMismatchError("the serialised descriptors are damaged")
     made = {c.__name__: c for c in (nixlXferDList, nixlRegDList, nixlRemoteDList)}[name](nixl_mem_t(kind))
     made._numbers.frombytes(np.frombuffer(numbers, "<u8").astype(np.uint64, copy=False).view(np.uint8).data)
