@@ -45,12 +45,16 @@ func (b *bench) enter(w work, program string, s contest.Setting, take turn) *con
 	return c
 }
 
-// heat enters a program with each setting, and returns the fastest.
-func (b *bench) heat(ctx context.Context, w work, program string, settings []contest.Setting, take turn) (*contest.Contender, contest.Setting, error) {
-	var all []*contest.Contender
+func (b *bench) enterEach(w work, program string, settings []contest.Setting, take turn) (all []*contest.Contender) {
 	for _, s := range settings {
 		all = append(all, b.enter(w, program, s, take))
 	}
+	return all
+}
+
+// heat enters a program with each setting, and returns the fastest.
+func (b *bench) heat(ctx context.Context, w work, program string, settings []contest.Setting, take turn) (*contest.Contender, contest.Setting, error) {
+	all := b.enterEach(w, program, settings, take)
 	best, err := contest.Plain.Heat(ctx, 1, all)
 	if err != nil {
 		return nil, "", err

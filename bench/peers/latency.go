@@ -32,7 +32,7 @@ var ucxIn = map[place]struct {
 type latencyResult struct {
 	size  benchkit.Size
 	ferry *ferrySide
-	// best may be defaults. multi is the heat's winner in UCX's thread-safe mode.
+	// best may be defaults. multi is the faster of the defaults and the heat's winner in UCX's thread-safe mode.
 	defaults, best, multi *contest.Contender
 }
 
@@ -66,14 +66,15 @@ func (b *bench) measureLatency(ctx context.Context, p place, size benchkit.Size)
 	}
 	r := latencyResult{size: size, ferry: b.enterPingPong(w, p, size), defaults: tuned, multi: b.enter(w, "UCX", setting.With(threadSafe), take)}
 	field := []*contest.Contender{tuned, r.ferry.Contender, r.multi}
+	multiDefaults := r.multi
 	if setting != contest.Defaults {
-		r.defaults = b.enter(w, "UCX", contest.Defaults, take)
-		field = append(field, r.defaults)
+		r.defaults, multiDefaults = b.enter(w, "UCX", contest.Defaults, take), b.enter(w, "UCX", threadSafe, take)
+		field = append(field, r.defaults, multiDefaults)
 	}
 	if err := contest.Plain.Rotate(ctx, b.repeats, field); err != nil {
 		return r, err
 	}
-	r.best = contest.Fastest(r.defaults, tuned)
+	r.best, r.multi = contest.Fastest(r.defaults, tuned), contest.Fastest(multiDefaults, r.multi)
 	return r, nil
 }
 

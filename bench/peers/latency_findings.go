@@ -23,9 +23,12 @@ func timeRange(c *contest.Contender, amount float64) string {
 func (b *bench) latencyFindings(results map[place][]latencyResult) findings {
 	figures := report.Table{
 		Title: "Latency beside UCX",
-		Note: fmt.Sprintf("Microseconds for half a ping-pong of tagged messages, beside `ucx_perftest -t tag_lat`. Both reuse their buffers. "+
+		Note: fmt.Sprintf("Microseconds for half a ping-pong of tagged messages, beside `ucx_perftest -t tag_lat`. "+
+			"Ferry's buffers are from `Alloc`, and are reused, so they stay in the cache, as UCX's do. "+
+			"On one host a message of 4 KiB to 64 KiB counts as `shm/ring`, but is copied straight from the sender's mapped region "+
+			"when its receive is already waiting. "+
 			"Medians of %d turns, each a mean over its whole time. Ratios are ferry's time over UCX's, and the goal is %v. "+
-			"Ferry is always safe for threads, and UCX only with `%s`.", b.repeats, latencyGoal.Bound(), string(threadSafe)),
+			"Ferry is always safe for threads, and UCX only with `%s`, where it has the faster of its defaults and the winner of its heat.", b.repeats, latencyGoal.Bound(), string(threadSafe)),
 		Columns: []string{
 			"Place", "Size", "Ferry", "UCX's defaults", "Ratio to defaults", "UCX's best", "Ratio to best", "Met",
 			"UCX, thread-safe", "Ratio to thread-safe", "Met against thread-safe",

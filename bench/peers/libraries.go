@@ -42,7 +42,11 @@ var (
 		confined: map[place]contest.Setting{oneHost: "UCX_NET_DEVICES=lo", overTCP: "UCX_NET_DEVICES=lo UCX_TLS=tcp"},
 		tunings: map[place][]contest.Setting{
 			oneHost: {noErrorHandling.With(spin), threadPool.With(noErrorHandling)},
-			overTCP: {contest.Defaults, noErrorHandling.With(spin), perftest.LargeSegments.With(threadPool)},
+			overTCP: {
+				contest.Defaults, noErrorHandling.With(spin),
+				perftest.LargeSegments, perftest.LargeSegments.With(noErrorHandling).With(spin),
+				perftest.LargeSegments.With(threadPool), perftest.LargeSegments.With(threadPool).With(noErrorHandling),
+			},
 		},
 	}
 	// Mooncake's wheel has only TCP and RDMA, so TCP is its best way on one host too.

@@ -79,8 +79,8 @@ func TestFiguresAreFoundAmongALibrarysLogs(t *testing.T) {
 
 func TestTheGoalIsAMultipleOfTheFastestPeerOrTheLimit(t *testing.T) {
 	r := &transferResult{
-		block: 32 << 10, ferry: map[string]*ferrySide{}, mooncake: withSpeeds(1, 1, 9),
-		nixl:   map[place]*contest.Contender{oneHost: withSpeeds(2), overTCP: withSpeeds(0.5)},
+		block: 32 << 10, ferry: map[string]*ferrySide{}, mooncake: finalists{withSpeeds(1, 1, 9)},
+		nixl:   map[place]finalists{oneHost: {withSpeeds(1.5), withSpeeds(2)}, overTCP: {withSpeeds(0.5)}},
 		limits: limits.Runs{{"mapped_stream_x2_gbs": 20, "cma_x2_gbs": 4, "ring_gbs": 10, "tcp_x2_gbs": 2.5}},
 	}
 	for _, c := range transferCases {

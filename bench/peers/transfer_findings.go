@@ -20,17 +20,17 @@ func (b *bench) transferFindings(results []*transferResult) findings {
 
 // fastestPeer lets a peer on one host use TCP, if that is faster.
 func (r *transferResult) fastestPeer(p place) (name string, gbs float64) {
-	if gbs := r.fastestNIXL(p).Median(); gbs >= r.mooncake.Median() {
+	if gbs := r.fastestNIXL(p).Median(); gbs >= r.mooncake.best().Median() {
 		return nixl.name, gbs
 	}
-	return mooncake.name, r.mooncake.Median()
+	return mooncake.name, r.mooncake.best().Median()
 }
 
 func (r *transferResult) fastestNIXL(p place) *contest.Contender {
 	if tcp := r.nixl[overTCP]; tcp != nil {
-		return contest.Fastest(r.nixl[p], tcp)
+		return contest.Fastest(r.nixl[p].best(), tcp.best())
 	}
-	return r.nixl[p]
+	return r.nixl[p].best()
 }
 
 func (b *bench) besidePeers(results []*transferResult) report.Table {
@@ -79,7 +79,7 @@ func (b *bench) besideLimits(results []*transferResult) report.Table {
 func (b *bench) peerSettings(results []*transferResult) report.Table {
 	t := report.Table{
 		Title: "The peers at their best",
-		Note: "Each takes its turns with the setting that won a heat. With small blocks a peer moves fewer bytes in a round than ferry, " +
+		Note: "Each takes turns with the best two settings of a heat, and the faster counts. With small blocks a peer moves fewer bytes in a round than ferry, " +
 			"out of the same pools, to keep the run short. Mooncake's wheel has no way but TCP, even on one host.",
 		Columns: []string{"Peer", "Place", "Block", "Round", "GB/s", "Range", "Setting"},
 	}
@@ -89,9 +89,9 @@ func (b *bench) peerSettings(results []*transferResult) report.Table {
 		}
 	}
 	for _, p := range b.places {
-		add(nixl, p, func(r *transferResult) *contest.Contender { return r.nixl[p] })
+		add(nixl, p, func(r *transferResult) *contest.Contender { return r.nixl[p].best() })
 	}
-	add(mooncake, overTCP, func(r *transferResult) *contest.Contender { return r.mooncake })
+	add(mooncake, overTCP, func(r *transferResult) *contest.Contender { return r.mooncake.best() })
 	return t
 }
 
@@ -128,7 +128,7 @@ func (b *bench) bandwidthCharts(results []*transferResult) (charts []plot.Chart)
 			})
 		}
 		add(nixl.name, plot.Orange, plot.Line, func(r *transferResult) float64 { return r.fastestNIXL(p).Median() })
-		add(mooncake.name+", over TCP", plot.Pink, plot.Line, func(r *transferResult) float64 { return r.mooncake.Median() })
+		add(mooncake.name+", over TCP", plot.Pink, plot.Line, func(r *transferResult) float64 { return r.mooncake.best().Median() })
 		charts = append(charts, chart)
 	}
 	return withAxes(charts, "Block size", "GB/s (higher is better)")

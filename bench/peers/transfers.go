@@ -23,14 +23,19 @@ type ferrySide struct {
 
 func (f *ferrySide) route() string { return opsbench.JoinRoutes(f.routes...) }
 
+// finalists are a library's best two settings in its heat, where one turn is too noisy to name a winner.
+type finalists []*contest.Contender
+
+func (f finalists) best() *contest.Contender { return contest.Fastest(f...) }
+
 // A transferResult holds the contenders at one block size.
 type transferResult struct {
 	block benchkit.Size
 	// ferry is by the name of a case.
 	ferry    map[string]*ferrySide
 	nixlAPI  map[place]*ferrySide
-	nixl     map[place]*contest.Contender
-	mooncake *contest.Contender
+	nixl     map[place]finalists
+	mooncake finalists
 	limits   limits.Runs
 }
 
@@ -49,7 +54,7 @@ func (b *bench) transfers(ctx context.Context) (findings, error) {
 	var results []*transferResult
 	for _, block := range b.blocks {
 		log.Printf("transfers: blocks of %v", block)
-		r := &transferResult{block: block, ferry: map[string]*ferrySide{}, nixlAPI: map[place]*ferrySide{}, nixl: map[place]*contest.Contender{}}
+		r := &transferResult{block: block, ferry: map[string]*ferrySide{}, nixlAPI: map[place]*ferrySide{}, nixl: map[place]finalists{}}
 		field, err := b.enterTransfers(ctx, r)
 		if err == nil {
 			err = contest.Plain.Rotate(ctx, b.repeats, field)
@@ -69,32 +74,32 @@ func (b *bench) enterTransfers(ctx context.Context, r *transferResult) (field []
 			r.ferry[c.name] = b.enterFerry(c, r.block)
 			field = append(field, r.ferry[c.name].Contender)
 		}
-		if r.nixl[p], err = b.bestOf(ctx, nixl, p, r.block); err != nil {
+		if r.nixl[p], err = b.finalistsOf(ctx, nixl, p, r.block); err != nil {
 			return nil, err
 		}
-		field = append(field, r.nixl[p])
+		field = append(field, r.nixl[p]...)
 		if _, judged := shareOfLimit[r.block]; judged && !b.skipNIXLAPI {
 			r.nixlAPI[p] = b.enterNIXLAPI(p, r.block)
 			field = append(field, r.nixlAPI[p].Contender)
 		}
 	}
-	if r.mooncake, err = b.bestOf(ctx, mooncake, overTCP, r.block); err != nil {
+	if r.mooncake, err = b.finalistsOf(ctx, mooncake, overTCP, r.block); err != nil {
 		return nil, err
 	}
 	// Between the places, since it serves both.
-	return slices.Insert(append(field, r.mooncake), len(field)/2, b.enterLimits(r)), nil
+	return slices.Insert(append(field, r.mooncake...), len(field)/2, b.enterLimits(r)), nil
 }
 
 func transferWork(where string, block benchkit.Size) work {
 	return work{fmt.Sprintf("%s, blocks of %v", where, block), "GB/s"}
 }
 
-func (b *bench) bestOf(ctx context.Context, l library, p place, block benchkit.Size) (*contest.Contender, error) {
-	best, _, err := b.heat(ctx, transferWork(p.title(), block), l.name, l.tunings[p], func(ctx context.Context, s contest.Setting) (float64, error) {
+func (b *bench) finalistsOf(ctx context.Context, l library, p place, block benchkit.Size) (finalists, error) {
+	all := b.enterEach(transferWork(p.title(), block), l.name, l.tunings[p], func(ctx context.Context, s contest.Setting) (float64, error) {
 		result, err := b.kvpull(ctx, l, p, block, s)
 		return result.GBs, err
 	})
-	return best, err
+	return contest.Plain.Heat(ctx, 2, all)
 }
 
 func (b *bench) enterNIXLAPI(p place, block benchkit.Size) *ferrySide {
