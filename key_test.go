@@ -70,6 +70,17 @@ func TestKeysSurviveMarshalling(t *testing.T) {
 	}
 }
 
+func TestAKeyWithUnknownRightsMayBeFromANewerFerry(t *testing.T) {
+	key := keyOfSize(t, newAgent(t, ferry.Config{}), 1000)
+	data, err := key.MarshalBinary()
+	must(t, err)
+	const rights = 1 + 16 + 8
+	data[rights] |= 0x10
+	if err := key.UnmarshalBinary(data); !errors.Is(err, ferry.ErrInvalid) || !strings.Contains(err.Error(), "newer ferry") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestDamagedKeysAreInvalid(t *testing.T) {
 	good := keyOfSize(t, newAgent(t, ferry.Config{}), 1000)
 	data, err := good.MarshalBinary()

@@ -82,10 +82,13 @@ func (d *Decoder) Key() (k Key) {
 	return k
 }
 
-// Check refuses a key from outside that no agent can have made.
+// Check refuses a key from outside that no agent of this release can have made.
 func (k Key) Check() error {
-	if k.Size < 0 || k.Size > MaxSize || k.Prot&^AllRights != 0 {
+	switch {
+	case k.Size < 0 || k.Size > MaxSize:
 		return Malformed("the key is damaged")
+	case k.Prot&^AllRights != 0:
+		return Malformed("the key has unknown rights %#x: it is from a newer ferry, or damaged", uint8(k.Prot&^AllRights))
 	}
 	return nil
 }
