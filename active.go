@@ -24,6 +24,7 @@ func (a *Agent) Handle(id uint32, handler func(ActiveMessage)) error {
 // and returns when both may be reused. For a payload over 64 KiB that is once the handler has taken
 // or dropped it. An id with no handler gives [ErrNotFound], so the first use of each waits for the
 // peer. SendActive also waits while that handler has 4 MiB of this agent's messages unfinished.
+// A payload over 64 KiB may give the peer its region's key, as with [Peer.Send].
 func (p *Peer) SendActive(ctx context.Context, id uint32, header, payload []byte) error {
 	return p.wrap("send active message", p.channel.SendActive(ctx, id, header, payload))
 }

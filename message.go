@@ -13,6 +13,10 @@ import (
 // Send waits while the peer has 32 MiB of this agent's messages unread. Each counts 256 bytes, and
 // a small one its length too. After an error the message arrives whole or not at all; a small one
 // from Send never arrives.
+//
+// On one host, 4 KiB or more out of a region from [Agent.Alloc] that has [RemoteRead] may give the
+// peer that region's key, with all its rights, even if it has no name. To keep a region from the
+// peer, send from other memory or leave RemoteRead out of its Prot.
 func (p *Peer) Send(ctx context.Context, tag uint64, data []byte) error {
 	if err := p.channel.Send(ctx, tag, data, message.Eager); err != nil {
 		return p.wrap("send", err)
