@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/ferry/ferry/internal/testkit"
 )
@@ -84,11 +85,37 @@ func TestTheHelpNamesEveryVariable(t *testing.T) {
 	}
 }
 
-func TestEveryVariableOfAnAgentIsRead(t *testing.T) {
-	settings := func() string {
-		config, err := new(agentFlags).config()
-		return fmt.Sprintf("%+v %v", config, err)
+func TestEveryVariableOfAnAgentDoesWhatItsFlagDoes(t *testing.T) {
+	for _, name := range variablesOf(newRootCommand()) {
+		t.Setenv(name, "")
 	}
+	newRootCommand().PersistentFlags().VisitAll(func(flag *pflag.Flag) {
+		var f agentFlags
+		var root cobra.Command
+		f.addTo(&root)
+		name, value, typed := variableName.FindString(flag.Usage), "7", "7"
+		if flag.Name == "secret-file" {
+			typed = filepath.Join(t.TempDir(), "secret")
+			testkit.Must(t, os.WriteFile(typed, []byte(value), 0o600))
+		}
+		t.Setenv(name, value)
+		byVariable := settingsOf(&f)
+		t.Setenv(name, "")
+		testkit.Must(t, root.PersistentFlags().Set(flag.Name, typed))
+		if byFlag := settingsOf(&f); byVariable != byFlag {
+			t.Errorf("%s gives\n%s\nand --%s gives\n%s", name, byVariable, flag.Name, byFlag)
+		}
+	})
+}
+
+func settingsOf(f *agentFlags) string {
+	config, err := f.config()
+	return fmt.Sprintf("%+v %v", config, err)
+}
+
+// The record takes the variables from the help, so this is what holds the code to their names.
+func TestEveryVariableOfAnAgentIsRead(t *testing.T) {
+	settings := func() string { return settingsOf(new(agentFlags)) }
 	names := variablesOf(newRootCommand())
 	for _, name := range names {
 		t.Setenv(name, "")
