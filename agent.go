@@ -60,6 +60,7 @@ type Driver interface{ engine.Driver }
 // may use every key that they hold or can look up.
 type Agent struct {
 	_ struct{}
+	_ [0]func() // not comparable, so that it can gain a slice
 	receiver
 	core *engine.Agent
 }

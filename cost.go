@@ -77,6 +77,7 @@ type Query struct {
 // A Cost is what a [Query] should take on one route, on an otherwise idle machine.
 type Cost struct {
 	_ struct{}
+	_ [0]func() // not comparable, so that it can gain a slice
 
 	// Route is named as in [Stats].
 	Route string

@@ -48,7 +48,7 @@ func wantNeverCheaper(t *testing.T, better, worse func(*ferry.Query)) {
 			if bad.Reason == "" && (good.Reason != "" || bad.Duration < good.Duration) {
 				t.Fatalf("%+v\ncosts %+v, and\n%+v\ncosts %+v", a, good, b, bad)
 			}
-			mattered = mattered || good != bad
+			mattered = mattered || !reflect.DeepEqual(good, bad)
 		}
 	}
 	if !mattered {
@@ -100,7 +100,7 @@ func TestACostsPartsMakeItsDuration(t *testing.T) {
 	for _, q := range someQueries() {
 		for _, c := range listCosts(t, q) {
 			if c.Reason != "" {
-				if c != (ferry.Cost{Route: c.Route, Reason: c.Reason}) {
+				if !reflect.DeepEqual(c, ferry.Cost{Route: c.Route, Reason: c.Reason}) {
 					t.Fatalf("a route that can't carry %+v has figures: %+v", q, c)
 				}
 				continue

@@ -47,6 +47,7 @@ var (
 // wait, and a stream's [io.EOF], come bare.
 type Error struct {
 	_ struct{}
+	_ [0]func() // not comparable, so that it can gain a slice
 
 	// Op is the operation, such as "read" or "connect".
 	Op string

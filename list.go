@@ -18,6 +18,7 @@ type Span struct {
 // belongs to no side: with symmetric keys, one list serves every peer.
 type List struct {
 	_    struct{}
+	_    [0]func() // not comparable, so that it can gain a slice
 	list *plan.List
 }
 

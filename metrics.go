@@ -43,6 +43,7 @@ type TrafficCount struct {
 // A FailureCount counts the errors of one sort.
 type FailureCount struct {
 	_ struct{}
+	_ [0]func() // not comparable, so that it can gain a slice
 
 	// Op and Route are as in an [Error]. Kind is such as "peer_lost" for [ErrPeerLost].
 	Op, Route, Kind string
@@ -53,6 +54,7 @@ type FailureCount struct {
 // A FallbackCount counts the runs that succeeded on one route because a faster one had failed.
 type FallbackCount struct {
 	_ struct{}
+	_ [0]func() // not comparable, so that it can gain a slice
 
 	// From is the route that failed, and To the one taken.
 	From, To string

@@ -10,6 +10,7 @@ import (
 // everything; [Agent.Connect] then gives a new one, with which old keys and lists still work.
 type Peer struct {
 	_ struct{}
+	_ [0]func() // not comparable, so that it can gain a slice
 	receiver
 	core *engine.Peer
 }

@@ -16,6 +16,7 @@ import (
 // From, the tag, and the length.
 type Pending struct {
 	_    struct{}
+	_    [0]func() // not comparable, so that it can gain a slice
 	core *message.Op
 	op   string
 	at   receiver

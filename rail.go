@@ -4,6 +4,7 @@ package ferry
 // route by their speeds, and goes on over the others if one dies.
 type Rail struct {
 	_ struct{}
+	_ [0]func() // not comparable, so that it can gain a slice
 
 	// Route is "tcp" or "rdma". Name says which NICs and addresses it joins.
 	Route, Name string

@@ -116,6 +116,7 @@ func (r *receiver) claimed(m message.Claim, err error) (*Message, error) {
 // A Message is from [Agent.Claim], or the payload of an [ActiveMessage]. It counts as unread until it is received or discarded.
 type Message struct {
 	_    struct{}
+	_    [0]func() // not comparable, so that it can gain a slice
 	core message.Claim
 }
 

@@ -84,6 +84,7 @@ func (o *RegionOptions) core() region.Options {
 // A Region is memory or storage that transfers can use. Regions may be empty, overlap or repeat.
 type Region struct {
 	_     struct{}
+	_     [0]func() // not comparable, so that it can gain a slice
 	core  *region.Region
 	agent *Agent
 }

@@ -5,6 +5,7 @@ import "context"
 // Reachability says whether a route leads to a peer.
 type Reachability struct {
 	_ struct{}
+	_ [0]func() // not comparable, so that it can gain a slice
 
 	// Route is named as in [Stats].
 	Route string

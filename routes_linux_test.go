@@ -3,6 +3,7 @@ package ferry_test
 import (
 	"bytes"
 	"context"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -112,7 +113,7 @@ func TestEstimatesAndCostsShareOneModelThatOnlySuccessCorrects(t *testing.T) {
 	must(t, n.remote.Close(context.Background()))
 	must(t, transfer.Post(t.Context()))
 	want(t, transfer.Wait(), ferry.ErrStale)
-	if now := n.cost("shm/ring"); now != after {
+	if now := n.cost("shm/ring"); !reflect.DeepEqual(now, after) {
 		t.Errorf("a failed run changed %+v to %+v", after, now)
 	}
 }

@@ -61,6 +61,7 @@ func (l *listener) Addr() net.Addr { return l.address }
 // [io.ErrClosedPipe], as does a read if the listener was closed before it accepted the stream.
 type Stream struct {
 	_     struct{}
+	_     [0]func() // not comparable, so that it can gain a slice
 	core  *message.Stream
 	local streamAddress
 }

@@ -44,6 +44,7 @@ type Request struct {
 // no release.
 type Transfer struct {
 	_    struct{}
+	_    [0]func() // not comparable, so that it can gain a slice
 	core *engine.Transfer
 	peer *Peer
 	op   Op
@@ -82,6 +83,7 @@ func (t *Transfer) SetNotify(msg []byte) { t.core.SetNotify(msg) }
 // A Rejection says why a transfer does not take a route.
 type Rejection struct {
 	_ struct{}
+	_ [0]func() // not comparable, so that it can gain a slice
 
 	// Route is named as in [Stats]. Reason is for people, and its wording may change.
 	Route, Reason string

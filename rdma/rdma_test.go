@@ -38,7 +38,8 @@ func TestWithoutADeviceTCPWorksAndTheReasonIsGiven(t *testing.T) {
 
 	_, reason, _ := strings.Cut(refusal.Error(), ", but ")
 	stats := transfer.Stats()
-	if string(memory[0]) != "moved" || stats.Route != "tcp" || reason == "" || !slices.Contains(stats.Rejected, ferry.Rejection{Route: "rdma", Reason: "at this agent, " + reason}) {
+	saysWhy := func(r ferry.Rejection) bool { return r.Route == "rdma" && r.Reason == "at this agent, "+reason }
+	if string(memory[0]) != "moved" || stats.Route != "tcp" || reason == "" || !slices.ContainsFunc(stats.Rejected, saysWhy) {
 		t.Errorf("got %q and %+v, after %v", memory[0], stats, refusal)
 	}
 }

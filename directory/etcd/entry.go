@@ -18,12 +18,15 @@ import (
 // An Entry is one life of a published agent. After a restart the agent has another Ticket.
 type Entry struct {
 	_ struct{}
+	_ [0]func() // not comparable, so that it can gain a slice
 
 	// Name is the agent's [ferry.Config.Name].
 	Name string
 	// Ticket is for [ferry.Agent.Connect]. It has the addresses, and no secret.
 	Ticket string
 }
+
+func sameLife(a, b Entry) bool { return a.Name == b.Name && a.Ticket == b.Ticket }
 
 const (
 	recordVersion = 1

@@ -31,7 +31,7 @@ func newRoster(emit func(Event)) *roster {
 
 func (r *roster) set(key string, entry Entry) {
 	delete(r.doubted, key)
-	if r.entries[key] != entry {
+	if !sameLife(r.entries[key], entry) {
 		r.remove(key)
 		r.entries[key] = entry
 		r.emit(Event{Joined: true, Entry: entry})
@@ -50,7 +50,7 @@ func (r *roster) remove(key string) {
 func (r *roster) matches(stored map[string]Entry) bool {
 	sure := maps.Clone(r.entries)
 	maps.DeleteFunc(sure, func(key string, _ Entry) bool { return r.doubted[key] })
-	return maps.Equal(sure, stored)
+	return maps.EqualFunc(sure, stored, sameLife)
 }
 
 func (r *roster) setAll(stored map[string]Entry) {

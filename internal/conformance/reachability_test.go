@@ -4,6 +4,7 @@ package conformance
 
 import (
 	"context"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -38,7 +39,7 @@ func TestForbiddenCMAShowsBeforeAnyTransferAndCountsAsAFall(t *testing.T) {
 		for range 2 {
 			back.runOn(ringRoute.name, between(ferry.Read, back.local(2*mib), back.remote(2*mib)))
 		}
-		if falls := listFallbacks.on(r.far, nothing{}); !slices.Equal(falls, []ferry.FallbackCount{{From: "shm/cma", To: "shm/ring", Count: 2}}) {
+		if falls := listFallbacks.on(r.far, nothing{}); !reflect.DeepEqual(falls, []ferry.FallbackCount{{From: "shm/cma", To: "shm/ring", Count: 2}}) {
 			r.Errorf("counted %+v", falls)
 		}
 	}, anyRoute)

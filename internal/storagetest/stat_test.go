@@ -3,6 +3,7 @@ package storagetest
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -31,7 +32,7 @@ func TestStatAnswersForEachInOrder(t *testing.T) {
 			r.Fatalf("%d answers to %d names", len(got), len(names))
 		}
 		for i := range want {
-			if got[i] != want[i] {
+			if !reflect.DeepEqual(got[i], want[i]) {
 				r.Errorf("%q: got %+v, want %+v", names[i], got[i], want[i])
 			}
 		}
