@@ -48,6 +48,7 @@ func TestOnlyAdditionsToTheToolCanBeRecorded(t *testing.T) {
 		"a removed command":  {func(c *cobra.Command) { c.Parent().RemoveCommand(c) }, "promises ferry serve: command", false},
 		"other arguments":    {func(c *cobra.Command) { c.Use += " PORT" }, "promises ferry serve: command", false},
 		"a removed flag":     {(*cobra.Command).ResetFlags, "promises ferry serve: flag --metrics", false},
+		"another default":    {func(c *cobra.Command) { c.Flag("metrics").DefValue = ":9400" }, "promises ferry serve: flag --metrics", false},
 		"a removed variable": {func(c *cobra.Command) { c.Flag("metrics").Usage = "" }, "promises ferry serve: variable FERRY_METRICS", false},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -67,6 +68,20 @@ func TestOnlyAdditionsToTheToolCanBeRecorded(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestAMemberOfAnOptionalObjectIsNotOptionalItself(t *testing.T) {
+	type report struct {
+		Peer *struct {
+			Name   string `json:"name"`
+			Reason string `json:"reason,omitempty"`
+		} `json:"peer,omitempty"`
+	}
+	var got []string
+	describeJSON(".", reflect.TypeFor[report](), "", func(fact string) { got = append(got, fact) })
+	if want := []string{". object", ".peer object, or left out", ".peer.name string", ".peer.reason string, or left out"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 
@@ -126,6 +141,9 @@ func surface(t *testing.T, root *cobra.Command) (lines []string) {
 
 func describeFlag(f *pflag.Flag, inherited bool) string {
 	text := "flag --" + f.Name + " " + f.Value.Type()
+	if !slices.Contains([]string{"", "false", "[]"}, f.DefValue) { // one that depends on the machine is empty here
+		text += ", default " + f.DefValue
+	}
 	if f.NoOptDefVal != "" && f.Value.Type() != "bool" {
 		text += ", alone " + f.NoOptDefVal
 	}
@@ -135,7 +153,8 @@ func describeFlag(f *pflag.Flag, inherited bool) string {
 	return text
 }
 
-// describeJSON adds each leaf by its path, as jq writes it, with the ways in which it can be missing.
+// describeJSON adds each value by its path, as jq writes it. How one can be missing is on its own line alone,
+// where it doesn't hide the same change to what it holds.
 func describeJSON(path string, of reflect.Type, missing string, add func(string)) {
 	switch kind := of.Kind(); {
 	case kind == reflect.Pointer:
@@ -143,22 +162,31 @@ func describeJSON(path string, of reflect.Type, missing string, add func(string)
 	case of.Implements(reflect.TypeFor[json.Marshaler]()):
 		add(path + " " + strings.ToLower(of.Name()) + missing)
 	case kind == reflect.Slice:
-		describeJSON(path+"[]", of.Elem(), missing, add)
+		add(path + " array" + missing)
+		describeJSON(path+"[]", of.Elem(), "", add)
 	case kind == reflect.Struct:
-		for field := range of.Fields() {
-			name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
-			member := strings.TrimSuffix(path, ".") + "." + cmp.Or(name, field.Name)
-			switch {
-			case field.Anonymous && name == "":
-				describeJSON(path, field.Type, missing, add)
-			case !field.IsExported() || name == "-":
-			case strings.Contains(options, "omit"):
-				describeJSON(member, field.Type, ", or left out", add)
-			default:
-				describeJSON(member, field.Type, missing, add)
-			}
-		}
+		add(path + " object" + missing)
+		describeMembers(path, of, "", add)
 	default:
 		add(path + " " + strings.TrimRight(strings.TrimPrefix(kind.String(), "u"), "0123456789") + missing)
+	}
+}
+
+func describeMembers(path string, of reflect.Type, missing string, add func(string)) {
+	const leftOut = ", or left out"
+	for field := range of.Fields() {
+		name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
+		member := strings.TrimSuffix(path, ".") + "." + cmp.Or(name, field.Name)
+		switch embedded := field.Anonymous && name == ""; {
+		case embedded && field.Type.Kind() == reflect.Pointer: // it has no line of its own
+			describeMembers(path, field.Type.Elem(), leftOut, add)
+		case embedded:
+			describeMembers(path, field.Type, missing, add)
+		case !field.IsExported() || name == "-":
+		case strings.Contains(options, "omit"):
+			describeJSON(member, field.Type, leftOut, add)
+		default:
+			describeJSON(member, field.Type, missing, add)
+		}
 	}
 }

@@ -9,10 +9,10 @@ import (
 
 // A Peer is what a new session with another agent shows.
 type Peer struct {
-	Name      string     `json:"name"`
-	Routes    []Reach    `json:"routes"`
-	Rails     []Rail     `json:"rails"`
-	Estimates []Estimate `json:"estimates"`
+	Name   string  `json:"name"`
+	Routes []Reach `json:"routes"`
+	Rails  []Rail  `json:"rails"`
+	Costs  []Cost  `json:"costs"`
 }
 
 // A Reach is a route that reaches the peer, or else says why not.
@@ -37,8 +37,8 @@ type Sample struct {
 	BlockBytes int64  `json:"block_bytes"`
 }
 
-// An Estimate is for a route that can carry the sample.
-type Estimate struct {
+// A Cost is for a route that can carry the sample.
+type Cost struct {
 	Sample
 	Route         string  `json:"route"`
 	Seconds       float64 `json:"seconds"`
@@ -68,13 +68,13 @@ func (r *Report) AddPeer(ctx context.Context, peer *ferry.Peer) error {
 		p.Rails = append(p.Rails, Rail{rail.Route, rail.Name, rail.Up, rail.Reason})
 	}
 	r.Peer = p
-	if err := p.estimate(peer, "alloc", ferry.Memory{Shareable: true, HugePages: true}); err != nil {
+	if err := p.addCosts(peer, "alloc", ferry.Memory{Shareable: true, HugePages: true}); err != nil {
 		return err
 	}
-	if err := p.estimate(peer, "register", ferry.Memory{}); err != nil || !r.hasGPU() {
+	if err := p.addCosts(peer, "register", ferry.Memory{}); err != nil || !r.hasGPU() {
 		return err
 	}
-	return p.estimate(peer, "gpu", ferry.Memory{Kind: ferry.GPUMemory})
+	return p.addCosts(peer, "gpu", ferry.Memory{Kind: ferry.GPUMemory})
 }
 
 // explain adds this host's lack of a GPU, which a session doesn't know of before a region on one is made.
@@ -89,7 +89,7 @@ func (r *Report) explain(found ferry.Reachability) Use {
 
 func (r *Report) hasGPU() bool { return len(r.GPUs) > 0 && r.GPUs[0].Usable }
 
-func (p *Peer) estimate(peer *ferry.Peer, name string, memory ferry.Memory) error {
+func (p *Peer) addCosts(peer *ferry.Peer, name string, memory ferry.Memory) error {
 	memory.Prepared = true
 	for _, shape := range shapes {
 		costs, err := peer.Costs(ferry.Query{Blocks: shape.blocks, BlockSize: shape.blockBytes, Local: memory, Remote: memory})
@@ -98,7 +98,7 @@ func (p *Peer) estimate(peer *ferry.Peer, name string, memory ferry.Memory) erro
 		}
 		for _, c := range costs {
 			if c.Reason == "" {
-				p.Estimates = append(p.Estimates, Estimate{Sample{name, shape.blocks, shape.blockBytes}, c.Route, c.Duration.Seconds(), c.Margin.Seconds(), c.Chosen})
+				p.Costs = append(p.Costs, Cost{Sample{name, shape.blocks, shape.blockBytes}, c.Route, c.Duration.Seconds(), c.Margin.Seconds(), c.Chosen})
 			}
 		}
 	}

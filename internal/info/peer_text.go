@@ -13,20 +13,20 @@ func (peer *Peer) write(p *page) {
 	p.line("PEER %s", peer.Name)
 	p.table(rowsOf(peer.Routes, func(r Reach) []string { return []string{r.Route, Use{r.Reachable, r.Reason}.verdict()} }), "ROUTE", "REACHES IT")
 	p.table(rowsOf(peer.Rails, func(r Rail) []string { return []string{r.Name, r.Route, cmp.Or(r.Reason, "up")} }), "RAIL", "ROUTE", "STATE")
-	peer.writeEstimates(p)
+	peer.writeCosts(p)
 }
 
-// writeEstimates gives each sample a row, and each route that carries any a column.
-func (peer *Peer) writeEstimates(p *page) {
+// writeCosts gives each sample a row, and each route that carries any a column.
+func (peer *Peer) writeCosts(p *page) {
 	headings := []string{"READ OF", "MEMORY", "CHOSEN", "SPEED"}
 	for _, r := range peer.Routes {
-		if slices.ContainsFunc(peer.Estimates, func(e Estimate) bool { return e.Route == r.Route }) {
+		if slices.ContainsFunc(peer.Costs, func(e Cost) bool { return e.Route == r.Route }) {
 			headings = append(headings, r.Route)
 		}
 	}
 	var rows [][]string
-	for i, e := range peer.Estimates {
-		if i == 0 || e.Sample != peer.Estimates[i-1].Sample {
+	for i, e := range peer.Costs {
+		if i == 0 || e.Sample != peer.Costs[i-1].Sample {
 			shape := fmt.Sprint(humanize.Comma(e.Blocks), " x ", humanize.IBytes(uint64(e.BlockBytes)))
 			rows = append(rows, append([]string{shape, e.Memory}, make([]string, len(headings)-2)...))
 		}

@@ -26,7 +26,7 @@ type peerReport struct {
 		Name string
 		Up   bool
 	}
-	Estimates []struct {
+	Costs []struct {
 		Memory, Route string
 		Blocks        int64
 		BlockBytes    int64 `json:"block_bytes"`
@@ -39,7 +39,7 @@ type peerReport struct {
 // chosen lists the routes that transfers on one sort of memory would take.
 func (p *peerReport) chosen(memory string) string {
 	var routes []string
-	for _, e := range p.Estimates {
+	for _, e := range p.Costs {
 		if e.Chosen && e.Memory == memory {
 			routes = append(routes, e.Route)
 		}
@@ -66,7 +66,7 @@ func TestInfoOnAPeerOfThisHost(t *testing.T) {
 	}
 	own, err := newAgent(t).Connect(t.Context(), ticket)
 	testkit.Must(t, err)
-	for _, e := range peer.Estimates {
+	for _, e := range peer.Costs {
 		memory := ferry.Memory{Shareable: e.Memory == "alloc", HugePages: e.Memory == "alloc", Prepared: true}
 		costs, err := own.Costs(ferry.Query{Blocks: e.Blocks, BlockSize: e.BlockBytes, Local: memory, Remote: memory})
 		testkit.Must(t, err)
