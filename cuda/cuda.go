@@ -27,7 +27,7 @@ type Options struct {
 }
 
 // New returns the driver for [ferry.Config.Drivers]. nil means the defaults.
-func New(opts *Options) ferry.Driver { //nolint:revive // the name is for the documentation
+func New(opts *Options) ferry.Driver {
 	return engine.CUDA{Linker: dl.Linker(), Library: cu.SystemLibrary}
 }
 
