@@ -94,7 +94,7 @@ func (p *Peer) foundAgainst() (found []route.Rejection) {
 	add(route.Map, whyNoSharing)
 	add(route.CMA, p.remote.imports.WhyNoCMA())
 	if p.agent.cfg.cuda == nil {
-		whyNoSharing = "this agent's Config.Drivers has no driver for it; add cuda.New()"
+		whyNoSharing = "this agent's Config.Drivers has no driver for it; add cuda.New(nil)"
 	}
 	add(route.IPC, whyNoSharing)
 	return found

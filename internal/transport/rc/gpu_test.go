@@ -44,7 +44,7 @@ func TestGPUsMeetTheNICDirectlyOrElseThroughBuffers(t *testing.T) {
 				start, free, err := user.Alloc(c.kinds[i], 2*size)
 				must(t, err)
 				t.Cleanup(func() { must(t, free()) })
-				pointers[i], configs[i].Drivers = start+size/3+skew, append(configs[i].Drivers, cuda.New())
+				pointers[i], configs[i].Drivers = start+size/3+skew, append(configs[i].Drivers, cuda.New(nil))
 			}
 			r.connect(configs[0], configs[1])
 			blocks := func(agent *ferry.Agent, pointer uintptr, prot ferry.Prot) ferry.Blocks {
