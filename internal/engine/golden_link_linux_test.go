@@ -52,8 +52,9 @@ func (v *visit) wantSent(link *socket, golden string) {
 				v.Fatalf("got only % x of %s", got, golden)
 			}
 		}
-		if head, _ := wire.ParseLinkHeader(header); head.Kind() != wire.LinkAck || header[8] == want[8] && header[3] == want[3] {
-			got = append(append(got, header...), link.sent(head.Size())...)
+		head, _ := wire.ParseLinkHeader(header)
+		if body := link.sent(head.Size()); head.Kind() != wire.LinkAck || header[8] == want[8] && header[3] == want[3] {
+			got = append(append(got, header...), body...)
 		}
 	}
 	v.wantBytes(got, golden)

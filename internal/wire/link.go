@@ -56,6 +56,7 @@ const (
 	// Notification has its number as its word, and its bytes.
 	Notification
 	// LinkAck has the bytes received on a TCP or RDMA link. If its number is 1, it asks for the same back.
+	// A body is padding.
 	LinkAck
 	// LinkWrap sends a ring's reader back to the start.
 	LinkWrap

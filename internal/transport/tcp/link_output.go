@@ -69,6 +69,9 @@ func (o *linkOutput) put(head wire.Head, word, ticket uint64, meta, data []byte)
 	if !o.admits(head.Kind()) {
 		return false
 	}
+	if head.Kind() == wire.Piece {
+		o.alignPiece()
+	}
 	if sys.Publish(); ticket == 0 {
 		o.add(head, word, meta, data)
 	} else {
@@ -83,6 +86,14 @@ func (o *linkOutput) put(head wire.Head, word, ticket uint64, meta, data []byte)
 		o.write()
 	}
 	return true
+}
+
+// alignPiece has the next frame's body start at a multiple of payloadAlign, behind an acknowledgement of nothing.
+func (o *linkOutput) alignPiece() {
+	if gapAfter(o.end+wire.LinkHeader) > 0 {
+		gap := zeros[:gapAfter(o.end+2*wire.LinkHeader)]
+		o.add(wire.NewHead(wire.LinkAck, 0, len(gap)), 0, nil, gap)
+	}
 }
 
 func (o *linkOutput) admits(kind wire.LinkFrame) bool {

@@ -85,3 +85,14 @@ func TestAHeldAcknowledgementLeavesWhenTheReceiverPollsOrSleeps(t *testing.T) {
 		})
 	}
 }
+
+func TestAPieceStartsAtAMultipleOf64WhateverCameBefore(t *testing.T) {
+	for before := range 2 * 64 {
+		link, piece := NewLink(func() {}), []byte("piece")
+		link.Put(wire.NewHead(wire.Tagged, 0, before), 0, nil, make([]byte, before))
+		link.Put(wire.NewHead(wire.Piece, 0, len(piece)), 1, nil, piece)
+		if at := bytes.Index(link.out.from(0), piece); at%64 != 0 {
+			t.Errorf("after a message of %d bytes it starts at %d", before, at)
+		}
+	}
+}

@@ -33,6 +33,9 @@ type Pipe struct {
 	// in is the part of buffer that has been read and not used.
 	buffer, in []byte
 	receiver   direct
+
+	// sent and received count the stream's bytes.
+	sent, received uint64
 }
 
 // New takes over a connection.
@@ -47,6 +50,7 @@ func New(conn net.Conn) *Pipe {
 }
 
 func (p *Pipe) Write(b []byte) error {
+	p.sent += uint64(len(b))
 	if p.out = append(p.out, b...); len(p.out) >= packSize {
 		return p.Flush()
 	}
@@ -69,6 +73,10 @@ func (p *Pipe) goesDirect(payload *transport.Payload) bool {
 
 // Send implements transport.Pipe.
 func (p *Pipe) Send(payload *transport.Payload) error {
+	if err := p.Write(zeros[:gapAfter(p.sent)]); err != nil {
+		return err
+	}
+	p.sent += uint64(payload.Left)
 	if p.goesDirect(payload) {
 		p.sender.payload, p.sender.head = payload, p.out
 		if err := p.sender.outcome(p.raw.Write(p.sender.try)); err != nil {
@@ -100,6 +108,7 @@ func (p *Pipe) fill(limit int) error {
 }
 
 func (p *Pipe) Read(b []byte) error {
+	p.received += uint64(len(b))
 	for len(b) > 0 {
 		if err := p.fill(min(len(b)+headerRead, packSize)); err != nil {
 			return err
@@ -112,6 +121,11 @@ func (p *Pipe) Read(b []byte) error {
 
 // Receive implements transport.Pipe.
 func (p *Pipe) Receive(payload *transport.Payload) error {
+	var gap [payloadAlign]byte
+	if err := p.Read(gap[:gapAfter(p.received)]); err != nil {
+		return err
+	}
+	p.received += uint64(payload.Left)
 	p.unpack(payload)
 	if p.goesDirect(payload) {
 		p.receiver.payload = payload
