@@ -24,6 +24,8 @@ const (
 	firstNoise = 8
 	// lateNoise multiplies that of a run slower than expected: much can delay one, and nothing hastens it.
 	lateNoise = 1.4
+	// A route's first runs also fault in its rings and buffers, so to that comes youngNoise over their number plus youth.
+	youngNoise, youth = 25, 4
 	// A run counts as no more than outlier deviations off, unless it is the last of shiftAfter such in a row.
 	outlier, shiftAfter = 3.0, 3
 	// Old runs fade: each new one adds scaleDrift to the doubt about its tier's scale, and brings back a share of
@@ -67,7 +69,7 @@ func (s *shared) store(f float64) { s.bits.Store(math.Float64bits(f)) }
 
 // firstDoubt is the covariance of two unknowns before any run, less what idling explains.
 func firstDoubt(a, b int) float64 {
-	const ofAll, ofTier, ofPart, ofOne, ofWrites = 0.2, 0.01, 0.02, 0.015, 0.006
+	const ofAll, ofTier, ofPart, ofOne, ofWrites = 1.5, 0.01, 0.045, 0.015, 0.006
 	partA, partB := a%perTier, b%perTier
 	if partA == forWrites || partB == forWrites {
 		return ofWrites * (truth(partA == partB) + truth(a == b))
@@ -83,7 +85,7 @@ func truth(b bool) float64 {
 }
 
 func newCalibration(r Route) *calibration {
-	const ofIdling = 0.5
+	const ofIdling = 1.7
 	c := &calibration{}
 	var idling [unknowns]float64
 	for t, by := range afterIdling[r] {
@@ -166,7 +168,8 @@ func (c *calibration) add(t tier, op wire.Op, parts Price, took float64, now int
 	}
 	state.onTrial.Store(max(state.onTrial.Load()-1, 0))
 	noise := max(state.spread.load(), leastNoise)
-	if c.runs.Add(1) == 1 {
+	runs := c.runs.Add(1)
+	if runs == 1 {
 		noise *= firstNoise
 	}
 	c.age()
@@ -178,7 +181,7 @@ func (c *calibration) add(t tier, op wire.Op, parts Price, took float64, now int
 	miss, spread := math.Log(took/expected), state.spread.load()
 	state.spread.store(spread + spreadWeight*(min(math.Abs(miss), widestSpread)-spread))
 	if miss > 0 {
-		noise *= lateNoise
+		noise *= lateNoise + youngNoise/float64(runs+youth)
 	}
 	c.correct(t, shares, miss, noise)
 	c.publish()

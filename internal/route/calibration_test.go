@@ -30,6 +30,14 @@ func TestTwentyRunsFindAnotherMachinesScale(t *testing.T) {
 	}
 }
 
+func TestTheFirstTouchOfANewSessionsBuffersIsSoonForgotten(t *testing.T) {
+	m, j := NewModel(neighbour), reading(20, 1536)
+	for _, slowness := range []float64{10, 4, 3, 3, 3, 1, 1, 1, 1, 1} {
+		teach(m, Ring, j, 1, slowness)
+	}
+	wantSlowness(t, m, Ring, j, 1, 0.3)
+}
+
 func TestCalibrationFollowsAChange(t *testing.T) {
 	m, j := NewModel(neighbour), reading(100, 1<<20)
 	for _, slowness := range []float64{1, 500, 1, 1.3} {
