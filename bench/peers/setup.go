@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ferry/ferry/bench/internal/netns"
 	"github.com/ferry/ferry/bench/internal/report"
 )
 
@@ -22,6 +23,7 @@ func (b *bench) setup(ctx context.Context) report.Table {
 	t.Add("Processor", fmt.Sprintf("%d cores of %s (%s)", runtime.NumCPU(), findIn("/proc/cpuinfo", `model name\s*: (.*)`), runtime.GOARCH))
 	t.Add("Linux", findIn("/proc/sys/kernel/osrelease", `([\d.]+)`))
 	t.Add("Transparent huge pages", findIn("/sys/kernel/mm/transparent_hugepage/enabled", `\[(.*)\]`))
+	t.Add("TCP's congestion control", findIn(netns.CongestionControl, `(\w+)`))
 	commit, err := command(ctx, "git", "-C", b.module, "describe", "--always", "--dirty").text()
 	if err != nil {
 		commit = unknown

@@ -13,6 +13,9 @@ import (
 // insideVariable tells this program that it has run itself again, in a new network namespace.
 const insideVariable = "FERRY_BENCH_OWN_NAMESPACE"
 
+// CongestionControl is the file that names TCP's algorithm in this namespace.
+const CongestionControl = "/proc/sys/net/ipv4/tcp_congestion_control"
+
 // Inside says whether [Rerun] started this process.
 func Inside() bool { return os.Getenv(insideVariable) != "" }
 

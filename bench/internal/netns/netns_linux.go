@@ -63,5 +63,10 @@ func RaiseLoopback() error {
 		request.SetUint16(unix.IFF_UP)
 		err = unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, request)
 	}
-	return os.NewSyscallError("raising lo", err)
+	if err != nil {
+		return os.NewSyscallError("raising lo", err)
+	}
+	// Every kernel has Reno. A host's default may be BBR, whose pacing slows some programs on loopback more than others.
+	_ = os.WriteFile(CongestionControl, []byte("reno"), 0) // a container may forbid it, which leaves the host's
+	return nil
 }
