@@ -16,12 +16,13 @@ func wantSlowness(t *testing.T, m *Model, r Route, j *Job, want, tolerance float
 	}
 }
 
+var mixedShapes = []*Job{reading(3, 96), reading(30, 48<<10), reading(12, 3<<20), reading(20, 1536), reading(60_000, 160)}
+
 func TestTwentyRunsFindAnotherMachinesScale(t *testing.T) {
-	shapes := []*Job{reading(3, 96), reading(30, 48<<10), reading(12, 3<<20), reading(20, 1536), reading(60_000, 160)}
 	for _, slowness := range []float64{0.3, 0.7, 1.5, 4} {
 		m := NewModel(neighbour)
 		for i := range 20 {
-			teach(m, Ring, shapes[i%len(shapes)], 1, slowness)
+			teach(m, Ring, mixedShapes[i%len(mixedShapes)], 1, slowness)
 		}
 		for _, other := range []*Job{reading(1, 64), reading(1000, 1024), reading(4, 64<<20), reading(100_000, 256)} {
 			wantSlowness(t, m, Ring, other, slowness, 0.2)
@@ -30,12 +31,15 @@ func TestTwentyRunsFindAnotherMachinesScale(t *testing.T) {
 	}
 }
 
-func TestTheFirstTouchOfANewSessionsBuffersIsSoonForgotten(t *testing.T) {
-	m, j := NewModel(neighbour), reading(20, 1536)
-	for _, slowness := range []float64{10, 4, 3, 3, 3, 1, 1, 1, 1, 1} {
-		teach(m, Ring, j, 1, slowness)
+// The first runs of a new ring took that many times as long as the same ones did later.
+func TestTheFirstTouchOfRingsAndBuffersIsNotTakenForTheirPrice(t *testing.T) {
+	m := NewModel(neighbour)
+	for i, slowness := range []float64{10.6, 7.6, 1.5, 2.5, 1.4, 1, 3.1, 1, 1.1, 1.6, 0.9, 1.1, 1.2, 0.9, 1.4, 2.6, 1.9, 1.1, 2.3, 1} {
+		teach(m, Ring, mixedShapes[i%len(mixedShapes)], 1, slowness)
 	}
-	wantSlowness(t, m, Ring, j, 1, 0.3)
+	for _, j := range []*Job{reading(1000, 1024), reading(4, 64<<20), reading(100_000, 256)} {
+		wantSlowness(t, m, Ring, j, 1, 0.3)
+	}
 }
 
 func TestCalibrationFollowsAChange(t *testing.T) {
