@@ -76,7 +76,7 @@ func (b *bench) againstFio(ctx context.Context, agent *ferry.Agent, name string,
 	}
 	for _, setting := range fioSettings(set.Workload) {
 		m.rivals = append(m.rivals, &contest.Contender{Name: setting.String(), Turn: func(ctx context.Context) (float64, error) {
-			elapsed, err := runFio(ctx, set.Path(), setting.args(set.Workload, op, passes), bytes)
+			elapsed, err := setting.run(ctx, set, op, passes)
 			return storagebench.GBPerS(bytes, elapsed), err
 		}})
 	}

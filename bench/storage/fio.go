@@ -68,12 +68,15 @@ func fioSettings(w storagebench.Workload) []fioSetting {
 	return settings
 }
 
+func (s fioSetting) random(w storagebench.Workload) bool { return w.Scattered && !s.ascending }
+
+// args are those that all jobs share.
 func (s fioSetting) args(w storagebench.Workload, op ferry.Op, passes int) []string {
 	order, part, direct := op.String(), int64(w.Size)/int64(s.jobs), 0
-	share := fmt.Sprintf("--size=%d --offset_increment=%[1]d --io_size=%d --loops=%d", part, w.Bytes()/int64(s.jobs), passes)
+	share := fmt.Sprintf("--size=%d --io_size=%d --loops=%d", part, w.Bytes()/int64(s.jobs), passes)
 	if s.ascending {
 		order += fmt.Sprintf(":%d", (storagebench.Sparseness-1)*w.Block)
-	} else if w.Scattered {
+	} else if s.random(w) {
 		order = "rand" + order
 		share = fmt.Sprintf("--size=%d --norandommap --io_size=%d", w.Size, w.Bytes()/int64(s.jobs)*int64(passes))
 	}
@@ -81,10 +84,10 @@ func (s fioSetting) args(w storagebench.Workload, op ferry.Op, passes int) []str
 		direct = 1
 	}
 	// invalidate=0 leaves the page cache as warm as ferry finds it. The rest spares fio work that ferry doesn't do.
-	args := fmt.Sprintf("--output-format=json --name=bench --filename=0 --allow_file_create=0 --thread "+
+	args := fmt.Sprintf("--output-format=json --filename=0 --allow_file_create=0 --thread "+
 		"--invalidate=0 --fadvise_hint=0 --gtod_reduce=1 --scramble_buffers=0 --disk_util=0 "+
-		"--ioengine=%s --numjobs=%d --iodepth=%d --direct=%d --rw=%s --bs=%d %s",
-		s.engine, s.jobs, w.Depth/s.jobs, direct, order, w.Block, share)
+		"--ioengine=%s --iodepth=%d --direct=%d --rw=%s --bs=%d %s",
+		s.engine, w.Depth/s.jobs, direct, order, w.Block, share)
 	if s.engine == "io_uring" {
 		args += " --fixedbufs --registerfiles"
 	}
@@ -97,16 +100,27 @@ func (s fioSetting) args(w storagebench.Workload, op ferry.Op, passes int) []str
 // engineRefused matches what fio says where it was built without an engine, or the system forbids it.
 var engineRefused = regexp.MustCompile(`not loadable|doesn't support io_uring|func=io_queue_init|func=io_setup`)
 
-func runFio(ctx context.Context, dir string, args []string, wantBytes int64) (time.Duration, error) {
+// run gives each job buffers in huge pages, as ferry's memory has. A disk takes those in far fewer segments.
+func (s fioSetting) run(ctx context.Context, set *storagebench.Set, op ferry.Op, passes int) (time.Duration, error) {
 	var complaint bytes.Buffer
-	fio := exec.CommandContext(ctx, "fio", args...)
-	fio.Dir, fio.Stderr, fio.SysProcAttr = dir, &complaint, netns.DiesWithParent()
-	// Its buffers then get huge pages, as ferry's memory does.
-	fio.Env = append(fio.Environ(), "GLIBC_TUNABLES=glibc.malloc.hugetlb=1")
+	fio := exec.CommandContext(ctx, "fio", s.args(set.Workload, op, passes)...)
+	fio.Dir, fio.Stderr, fio.SysProcAttr = set.Path(), &complaint, netns.DiesWithParent()
+	for job := range s.jobs {
+		buffers, err := hugeFile(int(set.Block) * set.Depth / s.jobs)
+		if err != nil {
+			return 0, err
+		}
+		defer buffers.Close()
+		fio.ExtraFiles = append(fio.ExtraFiles, buffers)
+		fio.Args = append(fio.Args, fmt.Sprint("--name=", job), fmt.Sprint("--iomem=mmapshared:/proc/self/fd/", 3+job))
+		if !s.random(set.Workload) {
+			fio.Args = append(fio.Args, fmt.Sprint("--offset=", int64(job)*int64(set.Size)/int64(s.jobs)))
+		}
+	}
 	output, err := fio.Output()
 	switch {
 	case err == nil:
-		return parseFio(output, wantBytes)
+		return parseFio(output, set.Bytes()*int64(passes))
 	case ctx.Err() != nil:
 		return 0, ctx.Err()
 	}
