@@ -28,6 +28,8 @@ const (
 	// Without it UCX rules out the transports that can't report a dead peer.
 	noErrorHandling contest.Setting = "--param ucx_error_handling_mode=none"
 	spin            contest.Setting = "--nap 0"
+	// The kernel then joins small blocks into packets.
+	nagle contest.Setting = "UCX_TCP_NODELAY=n"
 
 	// Without its pool Mooncake connects for each block, and a longer batch may overflow its queue.
 	pooled contest.Setting = "MC_TCP_ENABLE_CONNECTION_POOL=1 MC_TCP_SLICE_SIZE=1048576 --batch 1024"
@@ -43,9 +45,9 @@ var (
 		tunings: map[place][]contest.Setting{
 			oneHost: {noErrorHandling.With(spin), threadPool.With(noErrorHandling)},
 			overTCP: {
-				contest.Defaults, noErrorHandling.With(spin),
+				contest.Defaults, nagle, perftest.LargeSegments.With(nagle),
 				perftest.LargeSegments, perftest.LargeSegments.With(noErrorHandling).With(spin),
-				perftest.LargeSegments.With(threadPool), perftest.LargeSegments.With(threadPool).With(noErrorHandling),
+				perftest.LargeSegments.With(threadPool), nagle.With(threadPool),
 			},
 		},
 	}
