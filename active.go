@@ -63,7 +63,7 @@ func (m ActiveMessage) Payload() (payload []byte, ok bool) { return m.core.Paylo
 
 // Reply answers a [Peer.Call] with data of any size, and returns when that may be reused. It gives
 // [ErrInvalid] if the message is from [Peer.SendActive], answered already, or finished. Any other
-// failure is also the call's.
+// failure is also the call's. Data over 64 KiB may give the peer its region's key, as with [Peer.Send].
 func (m ActiveMessage) Reply(ctx context.Context, data []byte) error {
 	return m.Info().From.wrap("reply", m.core.Reply(ctx, data))
 }
