@@ -57,18 +57,18 @@ func (b *bench) againstFio(ctx context.Context, agent *ferry.Agent, name string,
 	}
 	passes := int(b.time/max(warmUp, 1)) + 1
 	bytes := set.Bytes() * int64(passes)
+	speedOf := func(ctx context.Context, buffers int, mapping *ferry.Region) (float64, error) {
+		elapsed, err := set.Time(ctx, storagebench.Round{Op: op, Passes: passes, Buffers: buffers, Mapping: mapping})
+		return storagebench.GBPerS(bytes, elapsed), err
+	}
 	ferryWith := func(name string, buffers int) *contest.Contender {
-		return &contest.Contender{Name: name, Turn: func(ctx context.Context) (float64, error) {
-			elapsed, err := set.Time(ctx, storagebench.Round{Op: op, Passes: passes, Buffers: buffers})
-			return storagebench.GBPerS(bytes, elapsed), err
-		}}
+		return &contest.Contender{Name: name, Turn: func(ctx context.Context) (float64, error) { return speedOf(ctx, buffers, nil) }}
 	}
 	m := match{name: name, judged: ferryWith("ferry", 0), asides: []*contest.Contender{ferryWith("ferry, few buffers", b.depth), nil}}
 	if !set.Direct {
 		m.asides[1] = &contest.Contender{Name: "ferry, mapped", Turn: func(ctx context.Context) (speed float64, err error) {
-			err = withMapping(ctx, agent, set, func(mapping *ferry.Region) error {
-				elapsed, err := set.Time(ctx, storagebench.Round{Op: op, Passes: passes, Mapping: mapping})
-				speed = storagebench.GBPerS(bytes, elapsed)
+			err = withMapping(ctx, agent, set, func(mapping *ferry.Region) (err error) {
+				speed, err = speedOf(ctx, 0, mapping)
 				return err
 			})
 			return speed, err
