@@ -65,7 +65,8 @@ func New(cfg Config) (*Agent, error) {
 		Advertise: cfg.Advertise, SocketDir: cfg.SocketDir, Demands: cfg.demands(), TLS: cfg.TLS,
 		Interfaces: cfg.Interfaces, Megabits: a.regions.Machine.Megabits,
 		WhyNoRDMA: a.nics.whyNone, Survey: a.survey, SurveyTime: a.nics.surveyTime(),
-		NewHandler: a.admit, Log: cfg.Logger, Failed: func(op string, err error) { a.hub.Failures.Add(op, 0, err) },
+		NewHandler: func(s *session.Session) session.Handler { return newRemote(a, s) },
+		Log:        cfg.Logger, Failed: func(op string, err error) { a.hub.Failures.Add(op, 0, err) },
 	})
 	if err != nil {
 		a.nics.close()
@@ -111,13 +112,11 @@ func (a *Agent) Connect(ctx context.Context, where string) (*Peer, error) {
 	return s.Handler().(*remote).peer, nil
 }
 
-func (a *Agent) admit(s *session.Session) session.Handler {
-	r := newRemote(a, s)
+func (a *Agent) admit(p *Peer) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.peers[r.peer.name] = append(a.peers[r.peer.name], r.peer)
-	a.metered[r.peer] = struct{}{}
-	return r
+	a.peers[p.name] = append(a.peers[p.name], p)
+	a.metered[p] = struct{}{}
 }
 
 func (a *Agent) forget(p *Peer) {

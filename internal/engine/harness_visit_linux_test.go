@@ -123,6 +123,7 @@ func (v *visit) Frame(t wire.FrameType, call session.Call, body []byte) error {
 	return nil
 }
 
+func (*visit) Opened()                         {}
 func (*visit) Lane(_ wire.Lane, conn net.Conn) { conn.Close() }
 func (*visit) RailChanged(*rail.Rail)          {}
 func (*visit) Beat()                           {}

@@ -67,6 +67,9 @@ func newRemote(a *Agent, s *session.Session) *remote {
 	return r
 }
 
+// Opened implements session.Handler.
+func (r *remote) Opened() { r.peer.agent.admit(r.peer) }
+
 // Frame implements session.Handler.
 func (r *remote) Frame(t wire.FrameType, call session.Call, body []byte) error {
 	if t == wire.Nudge { // before the decoder, which is allocated

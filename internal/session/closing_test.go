@@ -20,6 +20,7 @@ type dawdler struct {
 	toEnd time.Duration
 }
 
+func (dawdler) Opened()                     {}
 func (dawdler) Beat()                       {}
 func (dawdler) Deliver(ctx context.Context) { <-ctx.Done() }
 func (d dawdler) Ended(error)               { time.Sleep(d.toEnd) }

@@ -42,12 +42,14 @@ type Config struct {
 	Log        *slog.Logger
 	// Failed counts an error that no caller is given.
 	Failed func(op string, err error)
-	// NewHandler is called for each new session, before it receives anything. It must not block.
+	// NewHandler is called for each new session. It must not block, or show the session to other goroutines.
 	NewHandler func(*Session) Handler
 }
 
 // Handler is the layer above a session.
 type Handler interface {
+	// Opened says that the session is whole and anyone may use it. It has received nothing yet. It must not block.
+	Opened()
 	// Frame applies a control frame, in the order sent. It must not block or keep the body. It
 	// answers a call with Reply, now or later. An error ends the session.
 	Frame(t wire.FrameType, call Call, body []byte) error

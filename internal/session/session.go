@@ -60,6 +60,7 @@ func (e *Endpoint) newSession(id wire.SessionID, peer wire.Profile, findings any
 	}
 	s.handler = e.cfg.NewHandler(s)
 	e.sessions[peer.Incarnation] = s
+	s.handler.Opened()
 	return s
 }
 
