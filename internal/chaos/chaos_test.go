@@ -54,7 +54,7 @@ func TestChaos(t *testing.T) {
 			})
 		})
 	}
-	if worlds.Wait(); !netlab.Inside() {
+	if worlds.Wait(); !netlab.Inside() && !t.Failed() {
 		t.Logf("seed %d, in all:%v", *seed, &total)
 	}
 }
@@ -76,7 +76,9 @@ func runInLab(t *testing.T, s setup) *tally {
 	var own tally
 	text, err := os.ReadFile(file)
 	testkit.Must(t, errors.Join(err, json.Unmarshal(text, &own.Counts)))
-	t.Log(&own)
+	if *leastTime > 0 {
+		t.Log(&own)
+	}
 	return &own
 }
 
@@ -107,7 +109,7 @@ func conduct(t *testing.T, s setup, lab *netlab.Lab) *tally {
 	select {
 	case <-w.journal.failed:
 		time.Sleep(time.Second) // for the rest of the workers' words
-		t.Errorf("failed with -run TestChaos/%s -chaos.seed %d\n%v", s.name, *seed, &w.journal)
+		t.Errorf("%vfailed with -run TestChaos/%s -chaos.seed %d", &w.journal, s.name, *seed)
 	default:
 	}
 	return &w.tally

@@ -45,13 +45,14 @@ func (j *journal) complain(who, line string) {
 	}
 }
 
+// String ends with the complaints, since a log may be cut to its last lines.
 func (j *journal) String() string {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	var text strings.Builder
+	fmt.Fprintf(&text, "== the last two storms\n%s\n", strings.Join(slices.Concat(j.earlier, j.lines), "\n"))
 	for _, who := range slices.Sorted(maps.Keys(j.complaints)) {
 		fmt.Fprintf(&text, "== %s\n%s\n", who, strings.Join(j.complaints[who], "\n"))
 	}
-	fmt.Fprintf(&text, "== the last two storms\n%s", strings.Join(slices.Concat(j.earlier, j.lines), "\n"))
 	return text.String()
 }
