@@ -59,7 +59,7 @@ func (s *Set) compareBuffers(d draw) error {
 // readBack reads a draw's blocks and compares them.
 func (s *Set) readBack(ctx context.Context, d draw) error {
 	s.spoil(d)
-	if _, err := s.transfer(ctx, ferry.Read, d); err != nil {
+	if err := s.transfer(ctx, nil, ferry.Read, d); err != nil {
 		return err
 	}
 	return s.compare(d)

@@ -23,8 +23,8 @@ type Round struct {
 	Mapping *ferry.Region
 }
 
-// Time returns how long the round's transfers took together.
-func (s *Set) Time(ctx context.Context, r Round) (total time.Duration, err error) {
+// Time returns how long the round's transfers took together, with opening and closing the storage.
+func (s *Set) Time(ctx context.Context, r Round) (time.Duration, error) {
 	drawn := s.draw()
 	moved := drawn
 	if r.Buffers > 0 {
@@ -35,13 +35,13 @@ func (s *Set) Time(ctx context.Context, r Round) (total time.Duration, err error
 	} else {
 		s.spoil(moved)
 	}
+	start := time.Now()
 	for range r.Passes {
-		elapsed, err := s.transferThrough(ctx, r.Mapping, r.Op, moved)
-		if err != nil {
+		if err := s.transfer(ctx, r.Mapping, r.Op, moved); err != nil {
 			return 0, err
 		}
-		total += elapsed
 	}
+	total := time.Since(start)
 	switch {
 	case r.Op == ferry.Write:
 		return total, s.readBack(ctx, drawn)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -73,8 +72,7 @@ func (s *Set) Path() string { return s.scratch.path() }
 func (s *Set) Rewrite(ctx context.Context) error {
 	all := s.everyBlock()
 	s.fill(all)
-	_, err := s.transfer(ctx, ferry.Write, all)
-	return err
+	return s.transfer(ctx, nil, ferry.Write, all)
 }
 
 // Empty removes the files or objects.
@@ -118,24 +116,16 @@ func (s *Set) inBlocks(region *ferry.Region) ferry.Span {
 	return ferry.Span{Key: key, Len: block, Stride: block, Count: key.Size() / block}
 }
 
-// transfer returns the time from opening the storage to closing it.
-func (s *Set) transfer(ctx context.Context, op ferry.Op, d draw) (time.Duration, error) {
-	start := time.Now()
-	err := s.withList(ctx, op, func(stored *ferry.List) error { return s.move(ctx, op, d, stored) })
-	return time.Since(start), err
-}
-
-// transferThrough is transfer, through a mapping of the storage if there is one.
-func (s *Set) transferThrough(ctx context.Context, mapping *ferry.Region, op ferry.Op, d draw) (time.Duration, error) {
+// transfer opens the storage, moves the blocks and closes it. A mapping of the storage takes its place, unless it is nil.
+func (s *Set) transfer(ctx context.Context, mapping *ferry.Region, op ferry.Op, d draw) error {
 	if mapping == nil {
-		return s.transfer(ctx, op, d)
+		return s.withList(ctx, op, func(stored *ferry.List) error { return s.move(ctx, op, d, stored) })
 	}
-	start := time.Now()
 	stored, err := ferry.NewList(s.inBlocks(mapping))
-	if err == nil {
-		err = s.move(ctx, op, d, stored)
+	if err != nil {
+		return err
 	}
-	return time.Since(start), err
+	return s.move(ctx, op, d, stored)
 }
 
 func (s *Set) move(ctx context.Context, op ferry.Op, d draw, stored *ferry.List) error {

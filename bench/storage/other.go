@@ -18,3 +18,5 @@ func withMapping(context.Context, *ferry.Agent, *storagebench.Set, func(*ferry.R
 }
 
 func hugeFile(int) (*os.File, error) { return nil, errNotLinux }
+
+func settle() {}
