@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"sync"
 	"testing"
 	"time"
@@ -36,12 +37,24 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// TestChaos runs the worlds side by side, since they spend much of their time waiting for timeouts.
+// worldsAtOnce is all of them in the long form, where they rest between storms. Those of the short form don't, and
+// all at once would keep a handshake from the cores for longer than the second that ferry gives it.
+func worldsAtOnce() int {
+	if *leastTime > 0 {
+		return len(setups)
+	}
+	return runtime.GOMAXPROCS(0) + 1
+}
+
+// TestChaos runs worlds side by side, since they spend much of their time waiting for timeouts.
 func TestChaos(t *testing.T) {
 	var total tally
 	var worlds sync.WaitGroup
+	places := make(chan struct{}, worldsAtOnce())
 	for _, s := range setups {
+		places <- struct{}{}
 		worlds.Go(func() {
+			defer func() { <-places }()
 			t.Run(s.name, func(t *testing.T) {
 				switch {
 				case len(rdmaDevices) > 0:
