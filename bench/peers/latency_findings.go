@@ -41,11 +41,11 @@ func (b *bench) latencyFindings(results map[place][]latencyResult) findings {
 	var charts []plot.Chart
 	for _, p := range b.places {
 		for _, r := range results[p] {
-			ours := microseconds(r.ferry.Contender)
 			against := func(c *contest.Contender) []any {
-				return []any{microseconds(c), ours / microseconds(c), latencyGoal.Met(ours / microseconds(c))}
+				ratio := c.Over(r.ferry.Speeds)
+				return []any{microseconds(c), ratio, latencyGoal.Met(ratio)}
 			}
-			figures.Add(p.title(), r.size, ours, against(r.defaults)[:2], against(r.best), against(r.multi))
+			figures.Add(p.title(), r.size, microseconds(r.ferry.Contender), against(r.defaults)[:2], against(r.best), against(r.multi))
 			details.Add(p.title(), r.size, r.ferry.route(), timeRange(r.ferry.Contender, 1e6),
 				timeRange(r.best, 1e6), r.best.Name, timeRange(r.multi, 1e6), r.multi.Name)
 		}

@@ -79,7 +79,7 @@ func TestFiguresAreFoundAmongALibrarysLogs(t *testing.T) {
 
 func TestTheGoalIsAMultipleOfTheFastestPeerOrTheLimit(t *testing.T) {
 	r := &transferResult{
-		block: 32 << 10, ferry: map[string]*ferrySide{}, mooncake: finalists{withSpeeds(1, 1, 9)},
+		block: 32 << 10, ferry: map[string]*ferrySide{}, mooncake: finalists{withSpeeds(1)},
 		nixl:   map[place]finalists{oneHost: {withSpeeds(1.5), withSpeeds(2)}, overTCP: {withSpeeds(0.5)}},
 		limits: limits.Runs{{"mapped_stream_x2_gbs": 20, "cma_x2_gbs": 4, "ring_gbs": 10, "tcp_x2_gbs": 2.5}},
 	}
@@ -88,8 +88,8 @@ func TestTheGoalIsAMultipleOfTheFastestPeerOrTheLimit(t *testing.T) {
 	}
 	files := written(t, parsed(t, "").transferFindings([]*transferResult{r}))
 	wantIn(t, files["peers.md"],
-		"| One host, `Alloc` memory | 32 KiB | 3 | NIXL | 2 | 1.5 | ≥ 5 | **no** | 10 | the multiple | **no** |\n",
-		"| TCP | 32 KiB | 3 | Mooncake | 1 | 3 | ≥ 4 | **no** | 2.5 | the limit | yes |\n",
+		"| One host, `Alloc` memory | 32 KiB | 3 | NIXL | 2 | 1.5 | ≥ 5 | **no** | the multiple | **no** |\n",
+		"| TCP | 32 KiB | 3 | Mooncake | 1 | 3 | ≥ 4 | **no** | the limit | yes |\n",
 		"| ring | 10 | 10 to 10 | 0.3 | ≥ 1 | **no** |\n")
 	wantIn(t, files["bandwidth.svg"], ">32 KiB<", ">Mooncake, over TCP<")
 	var all struct{ Contenders []turnsRecord }

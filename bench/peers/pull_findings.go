@@ -29,7 +29,7 @@ func (b *bench) pullFindings(results []*pullResult) findings {
 		for _, p := range b.places {
 			ours := r.ferry[p]
 			figures.Add(r.name, humanize.Comma(r.files), humanize.Bytes(uint64(r.bytes)), string(p), seconds(ours), seconds(r.rsync), seconds(r.tar),
-				pullGoal.Judge(ours.Median()/contest.Fastest(r.rsync, r.tar).Median()))
+				pullGoal.Judge(ours.Over(contest.Fastest(r.rsync, r.tar).Speeds)))
 			detail("ferry", ours)
 		}
 		detail("rsync", r.rsync)

@@ -19,11 +19,11 @@ func (b *bench) transferFindings(results []*transferResult) findings {
 }
 
 // fastestPeer lets a peer on one host use TCP, if that is faster.
-func (r *transferResult) fastestPeer(p place) (name string, gbs float64) {
-	if gbs := r.fastestNIXL(p).Median(); gbs >= r.mooncake.best().Median() {
-		return nixl.name, gbs
+func (r *transferResult) fastestPeer(p place) (name string, c *contest.Contender) {
+	if c = contest.Fastest(r.fastestNIXL(p), r.mooncake.best()); c == r.mooncake.best() {
+		return mooncake.name, c
 	}
-	return mooncake.name, r.mooncake.best().Median()
+	return nixl.name, c
 }
 
 func (r *transferResult) fastestNIXL(p place) *contest.Contender {
@@ -39,21 +39,20 @@ func (b *bench) besidePeers(results []*transferResult) report.Table {
 		Note: fmt.Sprintf("GB/s for a READ of %v of shuffled blocks out of %v pools, with every byte checked. Medians of %d turns, "+
 			"each the median of %d rounds. The goal is the multiple of the fastest peer, or the machine's limit where that is lower.",
 			benchkit.Size(limits.Moved), benchkit.Size(limits.Pool), b.repeats, b.rounds),
-		Columns: []string{"Case", "Block", "Ferry", "Fastest peer", "Its GB/s", "Times the peer", "Multiple", "Multiple met", "Goal, GB/s", "Set by", "Goal met"},
+		Columns: []string{"Case", "Block", "Ferry", "Fastest peer", "Its GB/s", "Times the peer", "Multiple", "Multiple met", "Goal set by", "Goal met"},
 	}
 	for _, c := range casesIn(b.places...) {
 		for _, r := range slices.Backward(results) {
-			ours := r.ferry[c.name].Median()
+			ours := r.ferry[c.name]
 			peer, theirs := r.fastestPeer(c.place)
-			verdict := make([]any, 3)
+			times, verdict := ours.Over(theirs.Speeds), make([]any, 2)
 			if multiple, judged := c.timesPeer[r.block]; judged {
-				goal, setBy := multiple*theirs, "the multiple"
-				if _, limit := r.limits.Best(c.limits); limit < goal {
-					goal, setBy = limit, "the limit"
+				verdict = []any{"the multiple", times >= multiple}
+				if row, _ := r.limits.Best(c.limits); multiple*theirs.Over(r.limits.Speeds(row)) > 1 {
+					verdict = []any{"the limit", ours.Over(r.limits.Speeds(row)) >= 1}
 				}
-				verdict = []any{goal, setBy, ours >= goal}
 			}
-			t.Add(c.name, r.block, ours, peer, theirs, c.timesPeer.at(r.block).Judge(ours/theirs), verdict)
+			t.Add(c.name, r.block, ours.Median(), peer, theirs.Median(), c.timesPeer.at(r.block).Judge(times), verdict)
 		}
 	}
 	return t
@@ -70,7 +69,7 @@ func (b *bench) besideLimits(results []*transferResult) report.Table {
 			f := r.ferry[c.name]
 			row, limit := r.limits.Best(c.limits)
 			t.Add(c.name, r.block, f.route(), f.Median(), f.Range(), row, limit, report.Range(r.limits.Speeds(row)),
-				shareOfLimit.at(r.block).Judge(f.Median()/limit))
+				shareOfLimit.at(r.block).Judge(f.Over(r.limits.Speeds(row))))
 		}
 	}
 	return t
@@ -104,8 +103,9 @@ func (b *bench) throughNIXLAPI(results []*transferResult) report.Table {
 	}
 	for _, p := range b.places {
 		for _, r := range slices.Backward(results) {
-			if f, theirs := r.nixlAPI[p], r.fastestNIXL(p).Median(); f != nil {
-				t.Add(p.title(), r.block, f.Median(), f.Range(), theirs, timesNIXL[p].at(r.block).Judge(f.Median()/theirs), benchkit.Median(f.blockedMs))
+			if f, theirs := r.nixlAPI[p], r.fastestNIXL(p); f != nil {
+				t.Add(p.title(), r.block, f.Median(), f.Range(), theirs.Median(), timesNIXL[p].at(r.block).Judge(f.Over(theirs.Speeds)),
+					benchkit.Median(f.blockedMs))
 			}
 		}
 	}

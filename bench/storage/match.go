@@ -70,7 +70,7 @@ func (b *bench) hold(ctx context.Context, m match) (cells []any, err error) {
 	var best *contest.Contender
 	if !b.skipRivals {
 		best = contest.Fastest(finalists...)
-		ratio := m.judged.Median() / best.Median()
+		ratio := m.judged.Over(best.Speeds)
 		cells = append(cells[:2], best.Median(), best.Range(), ratio, target.Bound(), target.Met(ratio), "`"+best.Name+"`")
 	}
 	for _, aside := range m.asides {
@@ -80,7 +80,7 @@ func (b *bench) hold(ctx context.Context, m match) (cells []any, err error) {
 		case best == nil:
 			cells = append(cells, aside.Median(), nil)
 		default:
-			cells = append(cells, aside.Median(), aside.Median()/best.Median())
+			cells = append(cells, aside.Median(), aside.Over(best.Speeds))
 		}
 	}
 	return cells, nil

@@ -77,8 +77,11 @@ func (c comparison) row(f *field) []any {
 	}
 	ours := benchkit.Median(figures(f.ferry))
 	against := func(rival *contest.Contender) []any {
-		theirs := benchkit.Median(figures(rival))
-		return []any{theirs, ours / theirs, c.target.Met(ours / theirs)}
+		ratio := f.ferry.Over(rival.Speeds)
+		if c.quantity.isLatency {
+			ratio = 1 / ratio
+		}
+		return []any{benchkit.Median(figures(rival)), ratio, c.target.Met(ratio)}
 	}
 	byDefault, atBest := make([]any, 3), make([]any, 4)
 	if len(f.ucx) > 0 {

@@ -28,7 +28,7 @@ func comparisonNamed(t *testing.T, name string) comparison {
 	return found[0]
 }
 
-func TestRatiosAreToTheDefaultAndTheBestMedian(t *testing.T) {
+func TestRatiosAreToTheDefaultAndTheBestSetting(t *testing.T) {
 	var table report.Table
 	with := func(name string, speeds ...float64) *contest.Contender {
 		return &contest.Contender{Name: name, Speeds: speeds}
@@ -41,7 +41,7 @@ func TestRatiosAreToTheDefaultAndTheBestMedian(t *testing.T) {
 		ferry: with("", 6e6), routes: []string{"tcp"}, ucx: []*contest.Contender{with("the defaults", 1e6), with("tuned", 5e5)},
 	}))
 	for _, want := range []string{
-		"| tcp-atomic | µs | tcp | 5 | 4 to 10 | ≤ 1.1 | 10 | 0.5 | yes | 4 | 1.25 | **no** | tuned |\n",
+		"| tcp-atomic | µs | tcp | 5 | 4 to 10 | ≤ 1.1 | 10 | 1 | yes | 4 | 1.25 | **no** | tuned |\n",
 		"| tcp-rate | M/s | tcp | 6 | 6 to 6 | ≥ 5 | 1 | 6 | yes | 1 | 6 | yes | the defaults |\n",
 	} {
 		if got := table.Markdown(); !strings.Contains(got, want) {

@@ -32,9 +32,19 @@ func (c *Contender) Median() float64 { return benchkit.Median(c.Speeds) }
 // Range is the cell with its lowest and highest speed.
 func (c *Contender) Range() string { return report.Range(c.Speeds) }
 
-// Fastest returns the one with the highest median.
+// Over is the median of its speed over another's in the same repeat. Where the machine has quick and slow
+// spells, a ratio of two medians would often compare one spell with the other.
+func (c *Contender) Over(speeds []float64) float64 {
+	ratios := make([]float64, len(c.Speeds))
+	for repeat, speed := range c.Speeds {
+		ratios[repeat] = speed / speeds[repeat]
+	}
+	return benchkit.Median(ratios)
+}
+
+// Fastest compares, repeat by repeat, those that have taken turns with each other.
 func Fastest(all ...*Contender) *Contender {
-	return slices.MaxFunc(all, func(a, b *Contender) int { return cmp.Compare(a.Median(), b.Median()) })
+	return slices.MaxFunc(all, func(a, b *Contender) int { return cmp.Compare(a.Over(b.Speeds), 1) })
 }
 
 // A Referee has a contender take one turn, and returns its speed.

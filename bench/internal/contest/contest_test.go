@@ -23,6 +23,14 @@ func TestAHeatKeepsTheFastestAndCountsNoTurn(t *testing.T) {
 	}
 }
 
+func TestSpellsOfTheMachineDecideNoComparison(t *testing.T) {
+	// The second is a quarter faster in any spell, but the first has had one more quick turn.
+	lucky, better := &Contender{Speeds: []float64{4, 4, 12, 12, 12}}, &Contender{Speeds: []float64{5, 5, 5, 15, 15}}
+	if got := better.Over(lucky.Speeds); got != 1.25 || Fastest(lucky, better) != better || Fastest(better, lucky) != better {
+		t.Errorf("got the ratio %v, and %v as the fastest", got, Fastest(lucky, better).Speeds)
+	}
+}
+
 func TestEachRepeatStartsWithAnother(t *testing.T) {
 	var order string
 	noting := Referee(func(ctx context.Context, c *Contender) (float64, error) {
