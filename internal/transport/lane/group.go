@@ -8,6 +8,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/ferry/ferry/internal/fault"
@@ -69,6 +70,8 @@ type Group struct {
 	feeds   []*Feed
 	queue   transport.Queue
 	workers sync.WaitGroup
+	// carrying counts the jobs, and lulls how often the last of them has ended.
+	carrying, lulls atomic.Int64
 
 	mu      sync.Mutex
 	opening int
@@ -91,8 +94,13 @@ func NewGroup(dialler Dialler, tracks []Track, shape Shape, pacer transport.Pace
 
 // Carry implements transport.Carrier.
 func (g *Group) Carry(job *transport.Job) error {
+	g.carrying.Add(1)
 	g.queue.Add(job)
-	defer g.queue.Remove(job)
+	defer func() {
+		if g.queue.Remove(job); g.carrying.Add(-1) == 0 {
+			g.lulls.Add(1)
+		}
+	}()
 	g.mu.Lock()
 	g.rouse(job.Spread)
 	g.mu.Unlock()
@@ -194,7 +202,8 @@ func (g *Group) open(f *Feed, want int) {
 		if g.opening++; g.opening == 1 {
 			g.opened = make(chan struct{})
 		}
-		g.workers.Go(func() { g.runLane(f) })
+		lulls := g.lulls.Load()
+		g.workers.Go(func() { g.runLane(f, lulls) })
 	}
 }
 
@@ -208,10 +217,10 @@ func (g *Group) failAll(err error) {
 	}
 }
 
-// runLane is one lane's life.
-func (g *Group) runLane(f *Feed) {
+// runLane is one lane's life, which began after that many lulls.
+func (g *Group) runLane(f *Feed, lulls int64) {
 	l, id, err := g.dialler.Open(f)
-	if g.admit(f, l, err); err != nil {
+	if g.admit(f, l, err, lulls); err != nil {
 		return
 	}
 	unanswered, broken := l.Run(g.pacer)
@@ -243,7 +252,7 @@ func (g *Group) runLane(f *Feed) {
 	}
 }
 
-func (g *Group) admit(f *Feed, l Lane, err error) {
+func (g *Group) admit(f *Feed, l Lane, err error, lulls int64) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	f.opening--
@@ -260,6 +269,10 @@ func (g *Group) admit(f *Feed, l Lane, err error) {
 		f.failure = err
 	}
 	if g.closed != nil || !g.hasWork() || g.hire(false) || g.staffed() {
+		return
+	}
+	if g.lulls.Load() != lulls { // the cause may have passed before the present work came
+		g.rouse(false)
 		return
 	}
 	g.failAll(cmp.Or(g.feeds[0].failure, err))
