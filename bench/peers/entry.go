@@ -55,9 +55,9 @@ func (b *bench) enterEach(w work, program string, settings []contest.Setting, ta
 // heat enters a program with each setting, and returns the fastest.
 func (b *bench) heat(ctx context.Context, w work, program string, settings []contest.Setting, take turn) (*contest.Contender, contest.Setting, error) {
 	all := b.enterEach(w, program, settings, take)
-	best, err := contest.Plain.Heat(ctx, 1, all)
+	best, err := contest.Plain.Winner(ctx, all)
 	if err != nil {
 		return nil, "", err
 	}
-	return best[0], settings[slices.Index(all, best[0])], nil
+	return best, settings[slices.Index(all, best)], nil
 }

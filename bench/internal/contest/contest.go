@@ -22,7 +22,7 @@ type Contender struct {
 	// Turn does the work once, and returns its speed.
 	Turn   func(context.Context) (float64, error)
 	Speeds []float64
-	// InHeat is its speed in a [Heat], which is not among Speeds since the choice favours luck.
+	// InHeat is its speed in a heat, which is not among Speeds since the choice favours luck.
 	InHeat float64
 }
 
@@ -69,6 +69,19 @@ func (take Referee) Heat(ctx context.Context, count int, rivals []*Contender) (f
 	}
 	slices.SortStableFunc(finalists, func(a, b *Contender) int { return cmp.Compare(b.InHeat, a.InHeat) })
 	return finalists[:min(len(finalists), count)], nil
+}
+
+// Winner is for a heat that only one survives, where a single lucky turn must not decide.
+func (take Referee) Winner(ctx context.Context, rivals []*Contender) (*Contender, error) {
+	const repeats = 3
+	if err := take.Rotate(ctx, repeats, rivals); err != nil {
+		return nil, err
+	}
+	winner := Fastest(rivals...)
+	for _, rival := range rivals {
+		rival.InHeat, rival.Speeds = rival.Median(), nil
+	}
+	return winner, nil
 }
 
 // Rotate gives everyone that many turns. Each repeat starts with another.

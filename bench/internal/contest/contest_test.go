@@ -23,6 +23,17 @@ func TestAHeatKeepsTheFastestAndCountsNoTurn(t *testing.T) {
 	}
 }
 
+func TestOneLuckyTurnWinsNoHeat(t *testing.T) {
+	speeds := []float64{9, 1, 1}
+	lucky, sound := &Contender{Turn: func(context.Context) (speed float64, _ error) {
+		speed, speeds = speeds[0], speeds[1:]
+		return speed, nil
+	}}, steady("", 2, nil)
+	if got, err := Plain.Winner(t.Context(), []*Contender{lucky, sound}); err != nil || got != sound || got.Speeds != nil || lucky.InHeat != 1 {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
 func TestSpellsOfTheMachineDecideNoComparison(t *testing.T) {
 	// The second is a quarter faster in any spell, but the first has had one more quick turn.
 	lucky, better := &Contender{Speeds: []float64{4, 4, 12, 12, 12}}, &Contender{Speeds: []float64{5, 5, 5, 15, 15}}
