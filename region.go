@@ -98,7 +98,9 @@ func (a *Agent) Alloc(size int64, opts *RegionOptions) (*Region, error) {
 
 // Register makes a region of the caller's memory, Go's or foreign, and keeps the slice.
 func (a *Agent) Register(buf []byte, opts *RegionOptions) (*Region, error) {
-	a.hub.ExpectFaults()
+	if len(buf) > 0 {
+		a.hub.ExpectFaults()
+	}
 	r, err := a.core.Regions().Register(buf, opts.core())
 	return a.newRegion("register", r, err)
 }
