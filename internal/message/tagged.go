@@ -32,6 +32,8 @@ func (c *Channel) sendAtOnce(tag uint64, data []byte) (sent, crowded bool) {
 			sent = true
 		} else if c.hub.wary.Load() { // after a fault the message is queued, and fails there
 			faulted = memcopy.Faults(func() { sent = o.link.Put(head, tag, nil, data) })
+		} else if o.socket != nil {
+			sent = o.socket.PutAhead(head, tag, data)
 		} else {
 			sent = o.link.Put(head, tag, nil, data)
 		}

@@ -82,6 +82,7 @@ func NewSocket(*net.TCPConn) (*Socket, error) { return nil, errors.ErrUnsupporte
 func (*Socket) Read([]byte) (int, error)      { return 0, errors.ErrUnsupported }
 func (*Socket) Write([]byte) int              { return 0 }
 func (*Socket) WriteMore([]byte) int          { return 0 }
+func (*Socket) WriteBoth(_, _ []byte) int     { return 0 }
 func (*Socket) Watch(Readiness, bool)         {}
 func (*Socket) Wait()                         {}
 func (*Socket) AllAcknowledged() bool         { return false }

@@ -22,6 +22,7 @@ type Socket struct {
 	poller *os.File
 	raw    syscall.RawConn
 	fired  func(fd uintptr) bool
+	both   Vector
 
 	mu      sync.Mutex
 	watched Readiness
@@ -74,6 +75,15 @@ func (s *Socket) Write(b []byte) int { return s.send(b, unix.MSG_NOSIGNAL) }
 
 // WriteMore is Write for bytes that need no packet of their own, since a Write will follow.
 func (s *Socket) WriteMore(b []byte) int { return s.send(b, unix.MSG_NOSIGNAL|unix.MSG_MORE) }
+
+// WriteBoth is Write for two buffers in a row.
+func (s *Socket) WriteBoth(first, second []byte) int {
+	s.both.Add(first)
+	s.both.Add(second)
+	n, _ := s.both.Send(uintptr(s.fd))
+	s.both.Reset()
+	return n
+}
 
 func (s *Socket) send(b []byte, flags uintptr) int {
 	n, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, uintptr(s.fd), uintptr(unsafe.Pointer(&b[0])), uintptr(len(b)), flags, 0, 0)

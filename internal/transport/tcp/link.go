@@ -116,6 +116,14 @@ func (l *Link) Put(head wire.Head, word uint64, meta, data []byte) bool {
 	return l.out.put(head, word, 0, meta, data)
 }
 
+// PutAhead is Put for data that can't fault, and is quicker if that is long.
+func (l *Link) PutAhead(head wire.Head, word uint64, data []byte) bool {
+	if len(data) < burstBytes {
+		return l.Put(head, word, nil, data)
+	}
+	return l.out.putAhead(head, word, data)
+}
+
 // WantRoom implements transport.Link. A socket that is full is watched already, and an
 // acknowledgement is a frame.
 func (*Link) WantRoom() {}
@@ -157,8 +165,10 @@ func (l *Link) Next() (head wire.Head, word uint64, body []byte) {
 		l.start += wire.LinkHeader + len(body)
 		l.received += uint64(wire.LinkHeader + len(body))
 		isAck := head.Kind() == wire.LinkAck
-		if l.received-l.told >= ackEvery || isAck && head.Number() == 1 {
+		if isAck && head.Number() == 1 {
 			l.acknowledge(0)
+		} else if l.received-l.told >= ackEvery {
+			l.holdAck()
 		}
 		if !isAck {
 			l.unrested = true
@@ -174,6 +184,12 @@ func (l *Link) Next() (head wire.Head, word uint64, body []byte) {
 func (l *Link) acknowledge(ask uint32) {
 	l.told = l.received
 	l.out.put(wire.NewHead(wire.LinkAck, ask, 0), l.received, 0, nil, nil)
+}
+
+// holdAck lets an acknowledgement leave with an answer, or else when this side looks for more.
+func (l *Link) holdAck() {
+	l.told, l.ackHeld = l.received, true
+	l.out.hold(wire.NewHead(wire.LinkAck, 0, 0), l.received)
 }
 
 // fill says whether more bytes have come.

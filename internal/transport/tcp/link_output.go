@@ -34,6 +34,7 @@ type linkOutput struct {
 	mu     sync.Mutex
 	socket Socket
 	history
+	headers wire.Encoder // scratch for putAhead
 	// Only acknowledgements follow lastFrame.
 	acked, posted, lastFrame uint64
 	// full says that the socket is watched for room.
@@ -85,6 +86,26 @@ func (o *linkOutput) put(head wire.Head, word, ticket uint64, meta, data []byte)
 	} else if unsent >= burstBytes || !o.gathering.Load() && !o.startGathering() {
 		o.write()
 	}
+	return true
+}
+
+// putAhead is put, but writes an idle socket before it copies the frame, so that the peer reads meanwhile.
+func (o *linkOutput) putAhead(head wire.Head, word uint64, data []byte) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if !o.admits(head.Kind()) {
+		return false
+	}
+	sys.Publish()
+	// Unless the socket is full, so few unsent bytes are one whole frame, such as a held acknowledgement.
+	if kernels, ok := o.socket.(*sys.Socket); ok && !o.full && o.end-o.posted <= wire.LinkHeader {
+		o.headers = append(o.headers[:0], o.from(o.posted)...)
+		o.headers.LinkFrame(head, word, nil, nil)
+		o.posted += uint64(kernels.WriteBoth(o.headers, data))
+	}
+	o.add(head, word, nil, data)
+	o.lastFrame = o.end
+	o.write()
 	return true
 }
 

@@ -44,9 +44,7 @@ func (l *Link) nextOfPiece() (wire.Head, uint64, []byte) {
 	sys.Observe()
 	l.piece.left, l.received, l.unrested = l.piece.left-len(part), l.received+uint64(len(part)), true
 	if l.piece.left == 0 && l.piece.last {
-		// It leaves with the message's Settled, and spares the sender's Recall a copy.
-		l.told, l.ackHeld = l.received, true
-		l.out.hold(wire.NewHead(wire.LinkAck, 0, 0), l.received)
+		l.holdAck() // which spares the sender's Recall a copy
 	} else if l.received-l.told >= ackEvery {
 		l.acknowledge(0)
 	}

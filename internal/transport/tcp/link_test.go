@@ -49,14 +49,14 @@ func watch(t *testing.T, l *Link) <-chan struct{} {
 	return woken
 }
 
-func awaitFrame(t *testing.T, l *Link) (head wire.Head) {
+func awaitFrame(t *testing.T, l *Link) (head wire.Head, word uint64, body []byte) {
 	t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); head == 0; head, _, _ = l.Next() {
+	for deadline := time.Now().Add(30 * time.Second); head == 0; head, word, body = l.Next() {
 		if time.Now().After(deadline) {
 			t.Fatal("no frame comes")
 		}
 	}
-	return head
+	return head, word, body
 }
 
 var wraps = map[string]func(net.Conn) net.Conn{
@@ -85,8 +85,16 @@ func TestFramesArriveOnceAndInOrderOverASeriesOfConnections(t *testing.T) {
 			for i := range bodies {
 				bodies[i] = pool[i:][:random.IntN(1<<random.IntN(17)+1)]
 			}
+			put := func(i int) bool {
+				head, body := wire.NewHead(wire.Tagged, 0, len(bodies[i])), bytes.Clone(bodies[i])
+				defer clear(body)
+				if i%2 == 0 {
+					return sender.PutAhead(head, uint64(i), body)
+				}
+				return sender.Put(head, uint64(i), nil, body)
+			}
 			for sent, got := 0, 0; got < frames; {
-				for sent < frames && sender.Put(wire.NewHead(wire.Tagged, 0, len(bodies[sent])), uint64(sent), nil, bodies[sent]) {
+				for sent < frames && put(sent) {
 					sent++
 				}
 				sender.Next() // for the acknowledgements
@@ -114,6 +122,36 @@ func TestFramesArriveOnceAndInOrderOverASeriesOfConnections(t *testing.T) {
 	}
 }
 
+func TestAnswersCarryTheAcknowledgementsAndAreSentAgainWhole(t *testing.T) {
+	for name, wrap := range wraps {
+		t.Run(name, func(t *testing.T) {
+			from, to := NewLink(func() {}), NewLink(func() {})
+			watch(t, from)
+			watch(t, to)
+			connect(t, from, to, wrap)
+			source := rand.NewChaCha8([32]byte{})
+			for turn := range uint64(200) {
+				want := make([]byte, wire.MaxInline-turn)
+				_, _ = source.Read(want)
+				data := bytes.Clone(want)
+				if !from.PutAhead(wire.NewHead(wire.Tagged, 0, len(data)), turn, data) {
+					t.Fatalf("no room in turn %d", turn)
+				}
+				if clear(data); turn%23 == 0 {
+					connect(t, from, to, wrap)
+				}
+				if _, word, body := awaitFrame(t, to); word != turn || !bytes.Equal(body, want) {
+					t.Fatalf("turn %d arrives as %d, with %d bytes of %d", turn, word, len(body), len(want))
+				}
+				if kept := to.out.end - to.out.acked; kept > 2*ackEvery {
+					t.Fatalf("%d bytes are unacknowledged in turn %d", kept, turn)
+				}
+				from, to = to, from
+			}
+		})
+	}
+}
+
 func TestBytesThatAreNoFrameAreReported(t *testing.T) {
 	for name, head := range map[string]wire.Head{
 		"a head of zeros":                  0,
@@ -126,7 +164,7 @@ func TestBytesThatAreNoFrameAreReported(t *testing.T) {
 			watch(t, receiver)
 			connect(t, sender, receiver, func(conn net.Conn) net.Conn { return conn })
 			sender.Put(head, 1<<40, nil, make([]byte, head.Size()))
-			if got := awaitFrame(t, receiver); got.Kind() != wire.LinkDamaged {
+			if got, _, _ := awaitFrame(t, receiver); got.Kind() != wire.LinkDamaged {
 				t.Fatalf("got a frame of kind %d", got.Kind())
 			}
 		})
