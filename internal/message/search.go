@@ -2,6 +2,7 @@ package message
 
 import (
 	"github.com/ferry/ferry/internal/match"
+	"github.com/ferry/ferry/internal/sys"
 	"github.com/ferry/ferry/internal/wire"
 )
 
@@ -37,12 +38,18 @@ func (h *Hub) lock(from *Channel) {
 	h.driver.Lock()
 }
 
-// takeNext is search for a run of small messages from one peer, without its layers of calls.
+// eagerLooks take about as long as a peer on this host does to answer.
+const eagerLooks = 32
+
+// takeNext is search for small messages from one peer, without its layers of calls.
 func (h *Hub) takeNext(p Pattern, buf []byte) Info {
 	s, _ := h.driver.Sole().(*source)
 	c := (*Channel)(s)
 	if c == nil || c.rings == nil || p.From != nil && p.From != c || !h.waiting.Empty() || !h.posted.Empty() {
 		return Info{}
+	}
+	for looks := 0; looks < eagerLooks && c.rings.Empty() && !h.driver.Wanted(); looks++ {
+		sys.Relax()
 	}
 	data, tag, ok := c.rings.TakeTagged(p.Tag, p.Mask)
 	if !ok {

@@ -77,6 +77,9 @@ func (d *Driver) Init(local Source) {
 // Lock takes the lock.
 func (d *Driver) Lock() { d.mu.Lock() }
 
+// Wanted says that somebody waits for the lock.
+func (d *Driver) Wanted() bool { return d.mu.Wanted() }
+
 // Unlock sees to it that no frame is left without a reader, and lets go.
 func (d *Driver) Unlock() {
 	if d.poked.Load() || d.due || d.sleepers.Load() != 0 || len(d.chores) != 0 || d.standing {

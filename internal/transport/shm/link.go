@@ -209,6 +209,9 @@ func (l *Link) Next() (head wire.Head, word uint64, body []byte) {
 	return head, binary.LittleEndian.Uint64(frame), frame[8:][:head.Size()]
 }
 
+// Empty says that there is neither a frame nor an offer.
+func (l *Link) Empty() bool { return l.in.heads[l.in.position%linkBytes/8].Load() == 0 }
+
 // TakeTagged is Next, if that gives a Tagged frame that matches and there is nothing else to do.
 func (l *Link) TakeTagged(tag, mask uint64) (data []byte, sent uint64, ok bool) {
 	in := &l.in
