@@ -25,7 +25,7 @@ type Hub struct {
 	Failures meter.Failures
 	log      *slog.Logger
 	// wary says that the agent has registered memory, which may be a mapping that shrinks. Till then the fastest
-	// paths copy unguarded, since a guard takes a fifth of a small message's time.
+	// paths copy unguarded, which is quicker.
 	wary atomic.Bool
 
 	driver progress.Driver

@@ -116,7 +116,7 @@ func (l *Link) Put(head wire.Head, word uint64, meta, data []byte) bool {
 	return l.out.put(head, word, 0, meta, data)
 }
 
-// PutAhead is Put for data that can't fault, and is quicker if that is long.
+// PutAhead is Put, and quicker for long data. The caller must not recover from a memory fault, which may leave half a frame sent.
 func (l *Link) PutAhead(head wire.Head, word uint64, data []byte) bool {
 	if len(data) < burstBytes {
 		return l.Put(head, word, nil, data)
