@@ -29,5 +29,9 @@ func TestAFaultNamesItsExtentAndSide(t *testing.T) {
 		if f := Pairs(bad, extents, good, extents, mode); f == nil || *f != (Fault{Extent: 1}) {
 			t.Errorf("writing: %+v", f)
 		}
+		long := Cursor{Memory: bad, Extents: []wire.Extent{{Len: uint32(page)}, {Offset: int64(page / 2), Len: uint32(page)}}}
+		if f := long.Gather(good[0], mode); f == nil || *f != (Fault{Extent: 1, Source: true}) {
+			t.Errorf("gathering long blocks: %+v", f)
+		}
 	}
 }

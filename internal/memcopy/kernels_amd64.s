@@ -3,7 +3,7 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-#define STEPS(STORE) \
+#define STEPS(FETCH, STORE) \
 next:                               \
 	MOVQ       step_dst(R8), DI     \
 	MOVQ       step_src(R8), SI     \
@@ -11,7 +11,7 @@ next:                               \
 	MOVQ       step_src(R9), DX     \
 	XORL       AX, AX               \
 line:                               \
-	PREFETCHT0 (DX)(AX*1)           \
+	FETCH      (DX)(AX*1)           \
 	VMOVDQU    (SI)(AX*1), Y0       \
 	VMOVDQU    32(SI)(AX*1), Y1     \
 	STORE      Y0, (DI)(AX*1)       \
@@ -29,14 +29,47 @@ TEXT ·copySteps(SB), NOSPLIT, $0-24
 	MOVQ steps+0(FP), R8
 	MOVQ ahead+8(FP), R9
 	MOVQ count+16(FP), R10
-	STEPS(VMOVDQU)
+	STEPS(PREFETCHT0, VMOVDQU)
 	RET
 
 TEXT ·streamSteps(SB), NOSPLIT, $0-24
 	MOVQ steps+0(FP), R8
 	MOVQ ahead+8(FP), R9
 	MOVQ count+16(FP), R10
-	STEPS(VMOVNTDQ)
+	STEPS(PREFETCHT0, VMOVNTDQ)
+	RET
+
+TEXT ·copyLongSteps(SB), NOSPLIT, $0-24
+	MOVQ steps+0(FP), R8
+	MOVQ ahead+8(FP), R9
+	MOVQ count+16(FP), R10
+
+next:
+	MOVQ       step_dst(R8), DI
+	MOVQ       step_src(R8), SI
+	MOVQ       step_size(R8), CX
+	MOVQ       step_src(R9), DX
+	PREFETCHT1 (DX)
+	REP; MOVSB
+	ADDQ       $step__size, R8
+	ADDQ       $step__size, R9
+	DECQ       R10
+	JNZ        next
+	RET
+
+TEXT ·streamLongSteps(SB), NOSPLIT, $0-24
+	MOVQ steps+0(FP), R8
+	MOVQ ahead+8(FP), R9
+	MOVQ count+16(FP), R10
+	STEPS(PREFETCHT1, VMOVNTDQ)
+	RET
+
+TEXT ·cpuid(SB), NOSPLIT, $0-16
+	MOVL leaf+0(FP), AX
+	XORL CX, CX
+	CPUID
+	MOVL BX, ebx+8(FP)
+	MOVL DX, edx+12(FP)
 	RET
 
 TEXT ·fetchEdges(SB), NOSPLIT, $0-16

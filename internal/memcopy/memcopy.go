@@ -142,7 +142,7 @@ func (c *Cursor) Gather(dst []byte, mode Mode) (fault *Fault) {
 	defer catch(debug.SetPanicOnFault(true), mode, &Cursor{}, c, &fault)
 	var q queue
 	q.init(mode, c.Extents)
-	for len(dst) > 0 {
+	for q.gathers = true; len(dst) > 0; {
 		src := c.Next(len(dst))
 		q.add(dst[:len(src)], src)
 		dst = dst[len(src):]

@@ -24,7 +24,8 @@ type step struct {
 // the stack would wait behind a streamed store that has missed the TLB, and keep the processor from
 // reaching the next: calling a kernel for each block of 256 bytes is three times slower.
 type queue struct {
-	mode Mode
+	mode    Mode
+	gathers bool
 	// distance is how many steps make up the lead.
 	distance int
 	count    int
@@ -103,9 +104,15 @@ func (q *queue) finish(upcoming *Cursor) {
 }
 
 func (q *queue) run(count int) {
-	if q.mode == Streamed {
-		streamSteps(&q.steps[0], &q.steps[q.distance], count)
-	} else {
-		copySteps(&q.steps[0], &q.steps[q.distance], count)
+	steps, ahead := &q.steps[0], &q.steps[q.distance]
+	switch long := hasLongKernels && q.distance <= 2; {
+	case q.mode == Streamed && long:
+		streamLongSteps(steps, ahead, count)
+	case q.mode == Streamed:
+		streamSteps(steps, ahead, count)
+	case q.gathers && long: // between cached regions the plain kernel is the faster
+		copyLongSteps(steps, ahead, count)
+	default:
+		copySteps(steps, ahead, count)
 	}
 }
